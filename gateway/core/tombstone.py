@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from gateway.core.keyed import Keyed
+from gateway.core.values import DAY
 
-DAY = 24 * 3600
 #: A trail that leads to this many links tells nothing.
 MOST_FOUND = 200
 

@@ -4,10 +4,10 @@ from typing import Self, cast
 
 from gateway.config import Config
 from gateway.core.errors import Refusal
+from gateway.core.values import Json
 from gateway.delivery import outbox
 from gateway.loop import Consent, TraceStore, open_loop
 from gateway.loop.embedded import EmbeddedLoop
-from gateway.loop.interface import Json
 from gateway.store import audit
 from gateway.store.database import Store
 

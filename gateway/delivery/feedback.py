@@ -11,11 +11,11 @@ from gateway.core.labels import as_labels
 from gateway.core.reasons import EXPLANATIONS
 from gateway.core.sample_id import issued_at
 from gateway.core.trace import Redacted
+from gateway.core.values import Json, iso
 from gateway.delivery import outbox
 from gateway.loop import LoopError, paging
 from gateway.loop.embedded.judging import as_signal
-from gateway.loop.embedded.values import folded, iso, no_such_trace, storable
-from gateway.loop.interface import Json
+from gateway.loop.embedded.values import folded, no_such_trace, storable
 from gateway.store.receipts import ERASED, may_yet_arrive
 from gateway.store.schema import samples
 from gateway.store.texts import fields_of

@@ -18,10 +18,10 @@ from gateway.core.logs import log_fault
 from gateway.core.reasons import Mend
 from gateway.core.sample_id import issued_at
 from gateway.core.trace import Redacted, Subject
+from gateway.core.values import Json
 from gateway.delivery import outbox, rewriting
 from gateway.loop import LoopError, TraceStore, paging
 from gateway.loop.hosted import REPLACEABLE_SECONDS, as_posted, is_replaceable
-from gateway.loop.interface import Json
 from gateway.store import schema, tallies, texts
 from gateway.store.database import Store
 from gateway.store.schema import samples

@@ -12,10 +12,10 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, select, union, 
 from gateway import wire
 from gateway.core.keyed import hashed_conversation_id
 from gateway.core.trace import Redacted
+from gateway.core.values import Json
 from gateway.delivery import feedback
 from gateway.loop.embedded import judging, search, tables
 from gateway.loop.embedded.values import TAG, digest
-from gateway.loop.interface import Json
 from gateway.store import bodies, derived, schema, texts
 from gateway.store.bodies import HOLDERS
 from gateway.store.database import Store, batches

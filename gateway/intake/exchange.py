@@ -2,14 +2,12 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Any
 
 from gateway.core.call import Call
 from gateway.core.context import Context
 from gateway.core.reasons import Skip
+from gateway.core.values import Json
 from gateway.wire import Answer, Prompt
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True, repr=False)

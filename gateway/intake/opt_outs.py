@@ -5,8 +5,9 @@ from collections.abc import Callable
 from gateway.core.call import Call
 from gateway.core.keyed import Keyed
 from gateway.core.recent import Recent
-from gateway.core.tombstone import DAY, Change, Tombstone, TurnLink, opted_out, opted_out_until
+from gateway.core.tombstone import Change, Tombstone, TurnLink, opted_out, opted_out_until
 from gateway.core.trace import Subject
+from gateway.core.values import DAY
 from gateway.intake.exchange import Exchange
 from gateway.intake.history import History
 from gateway.intake.keys import Opening, response_keys

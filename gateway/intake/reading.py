@@ -14,7 +14,8 @@ from gateway.core.call import Call
 from gateway.core.context import Context
 from gateway.core.keyed import USER_LABEL
 from gateway.core.reasons import Skip, Skipped
-from gateway.intake.exchange import Exchange, Json
+from gateway.core.values import Json
+from gateway.intake.exchange import Exchange
 from gateway.wire import Answer, Message, Prompt
 from gateway.wire.content import others
 from gateway.wire.draft import queued_id

@@ -8,7 +8,7 @@ from gateway.core.keyed import placeholder_scope
 from gateway.core.logs import describe
 from gateway.core.problems import Problems
 from gateway.core.recent import Recent
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 from gateway.redacting.policy import build_redactor, credentials_only, for_sources
 from gateway.redacting.scrubber import Scrubber
 from gateway.store import missed

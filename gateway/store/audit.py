@@ -9,7 +9,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from sqlalchemy import Connection, delete, select
 
 from gateway import wire
 from gateway.core.errors import StoreUnavailable, UserError
+from gateway.core.values import iso
 from gateway.store.database import Store, upsert
 from gateway.store.journal import Journal
 from gateway.store.schema import audit, settings
@@ -149,13 +150,9 @@ def began(entry: Entry) -> float:
     return datetime.fromisoformat(entry["at"]).timestamp()
 
 
-def moment(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-
-
 def _new(who: str, action: str, facts: Entry) -> Entry:
     given = {name: fact for name, fact in facts.items() if fact is not None}
-    return {"at": moment(time.time()), "who": who, "action": action, **given, "id": secrets.token_hex(8)}
+    return {"at": iso(time.time()), "who": who, "action": action, **given, "id": secrets.token_hex(8)}
 
 
 def _save(store: Store, entry: Entry) -> None:

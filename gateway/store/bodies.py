@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, insert, select, update
 
 from gateway.core.trace import Redacted
+from gateway.core.values import Json
 from gateway.store import schema, texts
 from gateway.store.database import batches
 from gateway.store.schema import bodies
@@ -36,7 +37,7 @@ def add(db: Connection, holder: Table, owned: Sequence[Owned]) -> list[Added]:
     return [Added(its_id, each.size) for its_id, each in zip(ids, packed, strict=True)]
 
 
-def load(db: Connection, ids: Sequence[int]) -> list[texts.Json]:
+def load(db: Connection, ids: Sequence[int]) -> list[Json]:
     """Whole, and in the order given. The ids must come from the same transaction."""
     rows = {row.id: row for some in batches(ids) for row in db.execute(_ROWS, {"ids": some})}
     return texts.unpack(db, [rows[each] for each in ids])

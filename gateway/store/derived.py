@@ -28,11 +28,10 @@ from sqlalchemy import (
 
 from gateway import wire
 from gateway.core.keyed import USER_LABEL, Keyed
+from gateway.core.values import Json
 from gateway.store.database import batches
 from gateway.store.schema import RowNumber, metadata
 from gateway.store.texts import fields_of
-
-Json = dict[str, Any]
 
 _AT_ONCE = 50
 

@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, Connection, select
 
 from gateway.core.logs import log
-from gateway.core.tombstone import DAY, Tombstone, TurnLink
+from gateway.core.tombstone import Tombstone, TurnLink
+from gateway.core.values import DAY
 from gateway.store.database import Store, batches, upsert
 from gateway.store.links import links
 from gateway.store.schema import audit, settings, tombstones

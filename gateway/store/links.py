@@ -25,8 +25,9 @@ from sqlalchemy.dialects.sqlite import Insert
 
 from gateway.core.keyed import Keyed
 from gateway.core.reasons import Skip
-from gateway.core.tombstone import DAY, MOST_FOUND, TurnLink
+from gateway.core.tombstone import MOST_FOUND, TurnLink
 from gateway.core.trace import Subject
+from gateway.core.values import DAY
 from gateway.store import schema, tombstones
 from gateway.store.database import upsert
 

@@ -17,12 +17,12 @@ from sqlalchemy import Connection, Table, bindparam, delete, exists, func, inser
 
 from gateway import wire
 from gateway.core.trace import Redacted
+from gateway.core.values import Json
 from gateway.store.database import batches, require_alone, take_turns, upsert
 from gateway.store.schema import parts, texts
 from gateway.wire.jsonio import obj
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 #: Deeper than `limits.json_depth` can be set.
 DEPTH = 250

@@ -10,8 +10,9 @@ from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, selec
 
 from gateway.core.keyed import Keyed
 from gateway.core.reasons import Skip
-from gateway.core.tombstone import DAY, Change, Tombstone
+from gateway.core.tombstone import Change, Tombstone
 from gateway.core.trace import Subject
+from gateway.core.values import DAY
 from gateway.store import receipts
 from gateway.store.database import batches, upsert
 from gateway.store.schema import tombstones

@@ -11,9 +11,8 @@ from sqlalchemy import Connection
 from gateway.core.errors import StoreUnavailable
 from gateway.core.logs import log_fault
 from gateway.core.reasons import Skip
-from gateway.core.tombstone import DAY
 from gateway.core.trace import Trace
-from gateway.intake.exchange import Json
+from gateway.core.values import DAY, Json
 from gateway.loop import Receipt, paging
 from gateway.loop.embedded import recording
 from gateway.store import history, missed, tombstones

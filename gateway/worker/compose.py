@@ -10,8 +10,8 @@ from gateway.core.labels import MAX_LABELS, as_labels
 from gateway.core.reasons import Skip, Skipped
 from gateway.core.sample_id import issued_at
 from gateway.core.trace import Redacted
+from gateway.core.values import Json
 from gateway.delivery import feedback
-from gateway.intake.exchange import Json
 from gateway.intake.keys import call_signature, is_reply
 from gateway.redacting.redactors import Redactors
 from gateway.redacting.scrubber import Clean, Fields, Scrubber, sealed

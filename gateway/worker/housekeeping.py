@@ -12,7 +12,7 @@ from gateway.core.errors import StoreUnavailable
 from gateway.core.ledger import Ledger
 from gateway.core.logs import log_fault
 from gateway.core.reasons import Drop, Outcome
-from gateway.core.tombstone import DAY
+from gateway.core.values import DAY
 from gateway.delivery import outbox
 from gateway.delivery.consent import on_wall_clock
 from gateway.store import history, ledgers, links, schema, tallies

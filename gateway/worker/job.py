@@ -7,7 +7,8 @@ from typing import NamedTuple
 from gateway.core.call import Conversation
 from gateway.core.reasons import Skip
 from gateway.core.trace import Redacted, Subject
-from gateway.intake.exchange import Exchange, Json
+from gateway.core.values import Json
+from gateway.intake.exchange import Exchange
 from gateway.redacting.scrubber import Scrubber
 from gateway.store.history import Turn
 from gateway.wire import Message

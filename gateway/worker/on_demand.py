@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gateway.core.errors import Refusal
-from gateway.intake.exchange import Json
+from gateway.core.values import Json
 from gateway.intake.reading import Posted
 from gateway.loop import Receipt
 from gateway.worker import stages

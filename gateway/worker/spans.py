@@ -14,7 +14,8 @@ from gateway import wire
 from gateway.core.call import Call
 from gateway.core.reasons import Skip
 from gateway.core.trace import Trace
-from gateway.intake.exchange import Exchange, Json
+from gateway.core.values import Json
+from gateway.intake.exchange import Exchange
 from gateway.store.texts import fields_of
 from gateway.wire.jsonio import parsed
 

@@ -14,8 +14,9 @@ from gateway.core.call import Call
 from gateway.core.errors import Refusal
 from gateway.core.reasons import Skip, Skipped
 from gateway.core.tombstone import Change
+from gateway.core.values import Json
 from gateway.intake import reading
-from gateway.intake.exchange import Json, NotYet
+from gateway.intake.exchange import NotYet
 from gateway.intake.opt_outs import OptOuts
 from gateway.loop import Receipt
 from gateway.worker import admission, committing, compose, frames
