@@ -11,6 +11,7 @@ from sqlalchemy import select
 from gateway.core.errors import UserError
 from gateway.core.keyed import Keyed
 from gateway.core.tombstone import Tombstone, TurnLink
+from gateway.core.values import iso
 from gateway.delivery.backend import Backend
 from gateway.privacy import exclusion
 from gateway.privacy.erasure import Eraser, wipe
@@ -56,7 +57,7 @@ def log_to_save(store: Store) -> list[audit.Entry]:
         placed = [tuple(row) for row in db.execute(select(schema.tombstones)) if row.key not in explained]
         linked = stored_links(db, erased, withheld=True)
     if placed or linked:
-        about = {"at": audit.moment(time.time()), "who": "callers", "action": _OPT_OUTS, "id": _OPT_OUTS}
+        about = {"at": iso(time.time()), "who": "callers", "action": _OPT_OUTS, "id": _OPT_OUTS}
         entries.append(about | {"outcome": audit.Outcome.DONE, "tombstones": placed, "links": linked})
     return entries
 
