@@ -47,7 +47,7 @@ def test_only_the_redactor_makes_redacted_text_and_the_rest_only_repack_it():
     )
     assert {str(path.relative_to(ROOT / "gateway")) for path in files} == {
         "redacting/scrubber.py",
-        "api/handlers.py",  # The redactor's texts, beside a verdict.
+        "api/traces.py",  # The redactor's texts, beside a verdict.
         "cli/checks.py",  # An empty object.
         *("delivery/mending.py", "delivery/rewriting.py", "loop/hosted.py"),  # Stored.
     }

@@ -1,18 +1,15 @@
-"""The SDK's routes for benchmarks and their runs. Only the embedded loop has them."""
+"""The SDK's routes for benchmarks and their runs."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
-from sqlalchemy import Connection
-from starlette.requests import Request
 
 from gateway.api import bodies
-from gateway.api.handlers import BaseHandlers
+from gateway.api.serving import ApiCall
 from gateway.benchmarks import pinning, records, report
 from gateway.benchmarks.results import SIDES
 from gateway.datasets.serving import elsewhere
-from gateway.delivery.backend import Backend
 from gateway.loop.embedded import filters
 from gateway.loop.embedded.values import invalid
 from gateway.loop.interface import Json
@@ -44,97 +41,66 @@ class Retirement(bodies.Body):
     reason: str | None = None
 
 
-class BenchmarkHandlers(BaseHandlers):
-    async def create(self, request: Request) -> Json:
-        await self._do(Backend.embedded)
-        given, by = await self._body(request, Benchmark), request.state.caller.name
-        wanted = pinning.Wanted(given["name"], given.get("check", "judge"), given["source"]["trace_ids"])
-        return {"benchmark": await self._do(lambda backend: elsewhere(pinning.create, backend, wanted, by))}
+def create(call: ApiCall) -> Json:
+    given = call.body
+    wanted = pinning.Wanted(given["name"], given.get("check", "judge"), given["source"]["trace_ids"])
+    return {"benchmark": elsewhere(pinning.create, call.backend, wanted, call.caller.name)}
 
-    async def retire(self, request: Request) -> Json:
-        await self._do(Backend.embedded)
-        await self._body(request, Retirement)
-        its_id, by = request.path_params["id"], request.state.caller.name
-        return {"benchmark": await self._do(lambda backend: records.retire(backend.store, its_id, by))}
 
-    async def list_benchmarks(self, request: Request) -> Json:
-        status = _choice(request.query_params, "status", {"active": "active", "retired": "retired"})
+def retire(call: ApiCall) -> Json:
+    return {"benchmark": records.retire(call.store, call.id, call.caller.name)}
 
-        def read(db: Connection, page: Callable[..., Json]) -> Json:
-            found = page(
-                "benchmarks",
-                (e for e in records.listed(db, records.BENCHMARK) if status in (None, e["status"])),
-            )
-            return found | {"benchmarks": [records.shown(db, each) for each in found["benchmarks"]]}
 
-        return await self._read(request, read)
+def list_benchmarks(call: ApiCall) -> Json:
+    status = _choice(call.query, "status", {"active": "active", "retired": "retired"})
+    with call.store.read() as db:
+        every = (each for each in records.listed(db, records.BENCHMARK) if status in (None, each["status"]))
+        found = _page(call, "benchmarks", every)
+        return found | {"benchmarks": [records.shown(db, each) for each in found["benchmarks"]]}
 
-    async def get(self, request: Request) -> Json:
-        return await self._read(
-            request, lambda db, _: {"benchmark": records.shown(db, _benchmark(db, request))}
+
+def get(call: ApiCall) -> Json:
+    with call.store.read() as db:
+        return {"benchmark": records.shown(db, records.find(db, records.BENCHMARK, call.id))}
+
+
+def items(call: ApiCall) -> Json:
+    with call.store.read() as db:
+        return _page(
+            call, "items", report.pinned_items(db, records.find(db, records.BENCHMARK, call.id)["id"])
         )
 
-    async def items(self, request: Request) -> Json:
-        return await self._read(
-            request, lambda db, page: page("items", report.pinned_items(db, _benchmark(db, request)["id"]))
-        )
 
-    async def history(self, request: Request) -> Json:
-        if request.query_params.get("pipeline"):
-            raise invalid("`pipeline` belongs to the hosted loop's pipelines. Leave it out.")
-
-        def read(db: Connection, page: Callable[..., Json]) -> Json:
-            its_id = _benchmark(db, request)["id"]
-            return page("points", report.history(db, its_id)) | {"benchmark_id": its_id}
-
-        return await self._read(request, read)
-
-    async def get_run(self, request: Request) -> Json:
-        return await self._read(request, lambda db, _: {"benchmark_run": report.run(db, _run(db, request))})
-
-    async def run_items(self, request: Request) -> Json:
-        query = request.query_params
-        text, tests = query.get("q", "").casefold(), _tests(query)
-        by_change = _choice(query, "sort", {"score_change": True})
-        if "q" in query and not 2 <= len(text) <= 200:
-            raise invalid("q: write 2 to 200 characters.")
-
-        def read(db: Connection, page: Callable[..., Json]) -> Json:
-            items = [
-                each for each in report.run_items(db, _run(db, request)) if all(test(each) for test in tests)
-            ]
-            found = [each for each in items if not text or text in _words(each).casefold()]
-            if by_change:
-                found.sort(
-                    key=lambda e: e["incumbent"]["score"] - e["candidate"]["score"] if e["winner"] else 2
-                )
-            return page("items", found) | {"searched": len(items) if text else None}
-
-        return await self._read(request, read)
-
-    async def _read(self, request: Request, read: Callable[[Connection, Callable[..., Json]], Json]) -> Json:
-        def work(backend: Backend) -> Json:
-            backend.embedded()
-            paging = filters.parse(
-                backend.store.keyed, {e: request.query_params.get(e) for e in ("limit", "offset")}
-            )
-
-            def page(name: str, every: Iterable[Json]) -> Json:
-                found = list(every)
-                return {name: found[paging.offset : paging.offset + paging.limit], "total": len(found)}
-
-            with backend.store.read() as db:
-                return read(db, page)
-
-        return await self._do(work)
+def history(call: ApiCall) -> Json:
+    if call.query.get("pipeline"):
+        raise invalid("`pipeline` belongs to the hosted loop's pipelines. Leave it out.")
+    with call.store.read() as db:
+        its_id = records.find(db, records.BENCHMARK, call.id)["id"]
+        return _page(call, "points", report.history(db, its_id)) | {"benchmark_id": its_id}
 
 
-def _benchmark(db: Connection, request: Request) -> Json:
-    return records.find(db, records.BENCHMARK, request.path_params["id"])
+def get_run(call: ApiCall) -> Json:
+    with call.store.read() as db:
+        return {"benchmark_run": report.run(db, records.find(db, records.RUN, call.id))}
 
 
-def _run(db: Connection, request: Request) -> Json:
-    return records.find(db, records.RUN, request.path_params["id"])
+def run_items(call: ApiCall) -> Json:
+    text, tests = call.query.get("q", "").casefold(), _tests(call.query)
+    by_change = _choice(call.query, "sort", {"score_change": True})
+    if "q" in call.query and not 2 <= len(text) <= 200:
+        raise invalid("q: write 2 to 200 characters.")
+    with call.store.read() as db:
+        every = report.run_items(db, records.find(db, records.RUN, call.id))
+        chosen = [each for each in every if all(test(each) for test in tests)]
+    found = [each for each in chosen if not text or text in _words(each).casefold()]
+    if by_change:
+        found.sort(key=lambda e: e["incumbent"]["score"] - e["candidate"]["score"] if e["winner"] else 2)
+    return _page(call, "items", found) | {"searched": len(chosen) if text else None}
+
+
+def _page(call: ApiCall, name: str, every: Iterable[Json]) -> Json:
+    found, (limit, offset) = list(every), filters.paging(call.query)
+    return {name: found[offset : offset + limit], "total": len(found)}
 
 
 def _choice(query: Mapping[str, str], name: str, meanings: Mapping[str, object]) -> object:

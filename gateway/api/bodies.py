@@ -5,7 +5,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -13,17 +12,14 @@ from pydantic import (
 )
 from starlette.requests import Request
 
+from gateway.config.model import Lowered
 from gateway.core.errors import Refusal
 from gateway.core.labels import MAX_LABELS
-from gateway.judging.specs import JsonText, Label
+from gateway.judging.specs import JsonText, Label, Spec, checked, explained, present
 from gateway.loop.embedded.values import invalid
 from gateway.loop.interface import Json
 from gateway.loop.ranks import SCORED, stored_verdict
 from gateway.wire import jsonio
-
-
-def _word(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _few(labels: list[str]) -> list[str]:
@@ -44,6 +40,11 @@ class Body(BaseModel):
     #: Whether a null says something, as "clear this" does.
     keeps_nulls: ClassVar[bool] = False
     most_values: ClassVar[int] = jsonio.MOST_VALUES
+    #: None leaves it to `limits.exchange_bytes`.
+    most_bytes: ClassVar[int | None] = 2 << 20
+
+
+Model = type[Body] | type[Spec]
 
 
 class Open(BaseModel):
@@ -89,10 +90,10 @@ class ToolCall(Open):
 
 
 class Feedback(Description):
-    verdict: Annotated[Verdict, BeforeValidator(_word)]
-    source: Annotated[Source | None, BeforeValidator(_word)] = None
+    verdict: Annotated[Verdict, Lowered]
+    source: Annotated[Source | None, Lowered] = None
     score: Annotated[float, Field(ge=0, le=1)] | None = None
-    scope: Annotated[Literal["conversation"] | None, BeforeValidator(_word)] = None
+    scope: Annotated[Literal["conversation"] | None, Lowered] = None
     correction: str | None = None
     tool_calls: list[ToolCall] | None = None
     ground_truth: str | None = None
@@ -120,6 +121,8 @@ class Message(Open):
 
 
 class Trace(Body):
+    most_bytes = None
+
     deployment_id: Annotated[str, Field(min_length=1)]
     model: Annotated[str, Field(min_length=1)]
     messages: Annotated[list[Message], Field(min_length=1)]
@@ -137,15 +140,8 @@ class Trace(Body):
     feedback: Feedback | None = None
 
 
-_FIELDS = frozenset(
-    name
-    for model in (ConsentChange, Feedback, Trace, Message, ToolCall, Function)
-    for name in model.model_fields
-)
-
-
-async def receive(request: Request, most: int) -> bytes:
-    advice = f"The body is larger than {most:,} bytes, which is the most that this route takes."
+async def receive(request: Request, most: int, advice: str = "") -> bytes:
+    advice = advice or f"The body is larger than {most:,} bytes, which is the most that this route takes."
     data = bytearray()
     async for chunk in request.stream():
         data += chunk
@@ -154,43 +150,30 @@ async def receive(request: Request, most: int) -> bytes:
     return bytes(data)
 
 
-def parse(data: bytes, model: type[Body], depth: int) -> Json:
-    """The fields that were given and not null."""
+def parse(data: bytes, model: Model, depth: int) -> Json:
+    """Of a `Body`, the fields that were given and not null. A `Spec` has its defaults, as from a file."""
+    if issubclass(model, Spec):
+        return checked(model, _object(data or b"{}", depth, jsonio.MOST_VALUES))
     try:
-        value = jsonio.parse(data, depth, repair=True, strict=True, most=model.most_values)
-    except ValueError as error:
-        raise invalid(f"The body can't be read: {error}. Send one JSON object.") from None
-    if not isinstance(value, dict):
-        raise invalid("The body must be a JSON object.")
-    try:
-        fields = model.model_validate(value).model_dump(exclude_unset=True, by_alias=True)
+        valid = model.model_validate(_object(data, depth, model.most_values))
     except ValidationError as error:
-        raise invalid(_explain(error, model)) from None
+        raise invalid(explained(error, model)) from None
+    fields = valid.model_dump(exclude_unset=True, by_alias=True)
     if model.keeps_nulls:
         return fields
-    fields = _present(fields)
+    fields = present(fields)
     if "feedback" in fields:
-        fields["feedback"] = _present(fields["feedback"])
+        fields["feedback"] = present(fields["feedback"])
     if "verdict" in fields:  # Not inside a trace, where a hosted loop takes only the plain words.
         fields["verdict"] = stored_verdict(fields["verdict"])
     return fields
 
 
-def _present(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
-def _names(model: type[Body]) -> list[str]:
-    return [field.alias or name for name, field in model.model_fields.items()]
-
-
-def _explain(error: ValidationError, model: type[Body]) -> str:
-    first = error.errors(include_input=False, include_url=False)[0]
-    if first["type"] == "extra_forbidden":
-        known = _names(Feedback if len(first["loc"]) > 1 else model)
-        return f"The body has an unknown field. Send only: {', '.join(known)}."
-    # The caller's own keys are text too.
-    ours = {*_FIELDS, *_names(model)}
-    place = ".".join(str(part) for part in first["loc"] if isinstance(part, int) or part in ours)
-    rule = "give an object" if first["type"] == "model_type" else first["msg"].removeprefix("Value error, ")
-    return f"{place or 'body'}: {rule[:1].lower()}{rule[1:]}."
+def _object(data: bytes, depth: int, most_values: int) -> Json:
+    try:
+        value = jsonio.parse(data, depth, repair=True, strict=True, most=most_values)
+    except ValueError as error:
+        raise invalid(f"The body can't be read: {error}. Send one JSON object.") from None
+    if not isinstance(value, dict):
+        raise invalid("The body must be a JSON object.")
+    return value

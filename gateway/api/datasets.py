@@ -1,4 +1,4 @@
-"""The routes for saved and built datasets, and for importing rows. Only the embedded loop has them."""
+"""The routes for saved and built datasets, and for importing rows."""
 
 import secrets
 from collections import Counter
@@ -9,13 +9,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from starlette.background import BackgroundTask
-from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from gateway import wire
 from gateway.api import bodies
-from gateway.api.handlers import BaseHandlers
-from gateway.capturing.remote_redactor import ask
+from gateway.api.serving import ApiCall
 from gateway.core.errors import Refusal, StoreUnavailable, UserError
 from gateway.core.labels import MAX_LABELS, SOURCE_RULE, source_name
 from gateway.datasets import CHOICES, Options, built, shapes
@@ -25,8 +23,8 @@ from gateway.datasets.importing.faults import listing
 from gateway.datasets.importing.importer import IMPORTED, PRESENT, SENTENCES
 from gateway.datasets.serving import elsewhere
 from gateway.delivery import feedback
-from gateway.delivery.backend import Backend
 from gateway.loop.embedded.datasets import LONGEST_NAME
+from gateway.loop.embedded.filters import whole
 from gateway.loop.embedded.values import invalid
 from gateway.loop.interface import Json
 from gateway.store import audit
@@ -96,6 +94,7 @@ class Preview(Conditions):
 
 class Import(bodies.Body):
     most_values = _MOST_ROWS * 400
+    most_bytes = None
 
     source: str
     rows: Annotated[list[Any], Field(min_length=1, max_length=_MOST_ROWS)]
@@ -113,112 +112,99 @@ class Import(bodies.Body):
         return self
 
 
-class DatasetHandlers(BaseHandlers):
-    async def list_datasets(self, request: Request) -> Json:
-        def page(backend: Backend) -> Json:
-            found = backend.embedded().datasets.page(request.query_params)
-            return found | {"datasets": [_up_to_date(backend, each) for each in found["datasets"]]}
+def list_datasets(call: ApiCall) -> Json:
+    found = call.backend.embedded().datasets.page(call.query)
+    return found | {"datasets": [_up_to_date(call.backend, each) for each in found["datasets"]]}
 
-        return await self._do(page)
 
-    async def get(self, request: Request) -> Json:
-        its_id = request.path_params["id"]
-        return await self._do(lambda backend: _up_to_date(backend, backend.embedded().datasets.get(its_id)))
+def get(call: ApiCall) -> Json:
+    return _up_to_date(call.backend, call.backend.embedded().datasets.get(call.id))
 
-    async def create(self, request: Request) -> Json:
-        given, by = await self._body(request, Dataset), request.state.caller.name
-        fields = {name: value for name, value in given.items() if value is not None}
-        if "method" not in fields:
-            return await self._do(lambda backend: backend.embedded().datasets.create(fields, by))
-        name, options = fields["name"], _options(fields)
-        return await self._do(lambda backend: elsewhere(built.build, backend, name, options, by))
 
-    async def change(self, request: Request) -> Json:
-        changes, dataset_id = _conditions(await self._body(request, DatasetChange)), request.path_params["id"]
-        revision = changes.pop("expected_revision", None)
-        return await self._do(
-            lambda backend: backend.embedded().datasets.change(dataset_id, changes, revision)
-        )
+def create(call: ApiCall) -> Json:
+    fields = {name: value for name, value in call.body.items() if value is not None}
+    if "method" not in fields:
+        return call.backend.embedded().datasets.create(fields, call.caller.name)
+    return elsewhere(built.build, call.backend, fields["name"], _options(fields), call.caller.name)
 
-    async def delete(self, request: Request) -> Json:
-        return await self._do(lambda backend: backend.embedded().datasets.delete(request.path_params["id"]))
 
-    async def preview(self, request: Request) -> Json:
-        conditions = _conditions(await self._body(request, Preview))
-        saved = conditions.pop("datasets", [])
-        return await self._do(lambda backend: backend.embedded().datasets.preview(conditions, saved))
+def change(call: ApiCall) -> Json:
+    changes = _conditions(call.body)
+    revision = changes.pop("expected_revision", None)
+    return call.backend.embedded().datasets.change(call.id, changes, revision)
 
-    async def export(self, request: Request) -> Response:
-        limit = request.query_params.get("limit", "0")
-        if request.query_params.get("format", "jsonl") != "jsonl":
-            raise invalid("format: write jsonl.")
-        if not (limit.isascii() and limit.isdecimal() and len(limit) < 16):
-            raise invalid("limit: write a whole number, 0 or more.")
-        if (split := request.query_params.get("split", "train")) not in ("train", "holdout"):
-            raise invalid("split: write train or holdout.")
 
-        def chunks(backend: Backend) -> Generator[bytes, None, None]:
-            loop, watch = backend.embedded(), audit.Watch(backend.store)
-            dataset = _up_to_date(backend, loop.datasets.get(request.path_params["id"]))
-            if "method" in dataset:
-                rows = built.BuiltRows(backend, dataset, watch).lines(held=split == "holdout")
-            elif split == "holdout":
-                raise invalid("split: only a built set has a holdout.")
-            else:
-                rows = watched(
-                    ((e["id"], shapes.line(row_of(e))) for e in loop.in_dataset(dataset["id"])), watch
-                )
-            facts = {"format": dataset.get("method", "dataset"), "dataset": dataset["id"]}
-            with audit.recording(backend.store, request.state.caller.name, "export", **facts) as counts:
-                counts["rows"] = 0
-                yield b""  # From here on, a failure cuts the answer short.
-                for some in batches(islice(rows, int(limit) or None), _LINES_AT_ONCE):
-                    yield b"".join(line for _, line in some)
-                    counts["rows"] += len(some)
+def delete(call: ApiCall) -> Json:
+    return call.backend.embedded().datasets.delete(call.id)
 
-        def begun(backend: Backend) -> Generator[bytes, None, None]:
-            next(its := chunks(backend))
-            return its
 
-        body = await self._do(begun)
-        headers, kind = {"X-Loop-Stored-Elsewhere": "0"}, "application/x-ndjson; charset=utf-8"
-        return StreamingResponse(
-            body, headers=headers, media_type=kind, background=BackgroundTask(body.close)
-        )
+def preview(call: ApiCall) -> Json:
+    conditions = _conditions(call.body)
+    saved = conditions.pop("datasets", [])
+    return call.backend.embedded().datasets.preview(conditions, saved)
 
-    async def import_rows(self, request: Request) -> Json | Response:
-        given = await self._body(request, Import, self._site.config.limits.exchange_bytes)
-        if not (source := source_name(given["source"])):
-            raise invalid(f"source: {SOURCE_RULE}.")
-        token = given.get("import_id") or f"imp_{secrets.token_hex(12)}"
-        outcomes: list[Outcome] = []
-        failure = None
-        try:
-            await self._do(lambda backend: outcomes.extend(self._import(backend, source, token, given)))
-        except StoreUnavailable as error:
-            failure = str(error)
-        answer = _account(outcomes, len(given["rows"])) | {"import_id": token, "source": source}
-        if not answer["not_saved"]:
-            return answer
-        cause = failure or next(str(each.result) for each in outcomes if isinstance(each.result, Refusal))
-        message = f"Some rows were not saved. {cause} Send the same rows again, with this `import_id`."
-        answer["error"] = {"code": "IMPORT_INCOMPLETE", "message": message}
-        return Response(wire.dumps(answer), 503, media_type="application/json")
 
-    def _import(self, backend: Backend, source: str, token: str, given: Json) -> Iterator[Outcome]:
-        backend.embedded()
-        pipeline, about = self._site.pipeline, {name: given.get(name) for name in ("model", "labels")}
-        if attributes := {"attributes": given["attributes"]} if given.get("attributes") else {}:
-            redacted = ask(pipeline, "redact_value", attributes, source, "")
-            about |= feedback.with_texts(attributes, redacted)
-        first, ids = given.get("row_offset", 0), given.get("row_ids")
-        rows = (
-            Given(at + 1, row, ("id", ids[at]), by_text=False)
-            if ids
-            else Given(at + 1, row, (token, str(first + at)))
-            for at, row in enumerate(given["rows"])
-        )
-        return Importer(backend, pipeline, source, about).run(rows)
+def export(call: ApiCall) -> Response:
+    limit = whole(call.query, "limit") or None
+    if call.query.get("format", "jsonl") != "jsonl":
+        raise invalid("format: write jsonl.")
+    if (split := call.query.get("split", "train")) not in ("train", "holdout"):
+        raise invalid("split: write train or holdout.")
+    watch = audit.Watch(call.store)
+    if "method" in (dataset := get(call)):
+        rows = built.BuiltRows(call.backend, dataset, watch).lines(held=split == "holdout")
+    elif split == "holdout":
+        raise invalid("split: only a built set has a holdout.")
+    else:
+        traces = call.backend.embedded().in_dataset(dataset["id"])
+        rows = watched(((each["id"], shapes.line(row_of(each))) for each in traces), watch)
+
+    def chunks() -> Generator[bytes, None, None]:
+        facts = {"format": dataset.get("method", "dataset"), "dataset": dataset["id"]}
+        with audit.recording(call.store, call.caller.name, "export", **facts) as counts:
+            counts["rows"] = 0
+            yield b""  # From here on, a failure cuts the answer short.
+            for some in batches(islice(rows, limit), _LINES_AT_ONCE):
+                yield b"".join(line for _, line in some)
+                counts["rows"] += len(some)
+
+    next(body := chunks())
+    headers, kind = {"X-Loop-Stored-Elsewhere": "0"}, "application/x-ndjson; charset=utf-8"
+    return StreamingResponse(body, headers=headers, media_type=kind, background=BackgroundTask(body.close))
+
+
+def import_rows(call: ApiCall) -> Json | Response:
+    if not (source := source_name(call.body["source"])):
+        raise invalid(f"source: {SOURCE_RULE}.")
+    token = call.body.get("import_id") or f"imp_{secrets.token_hex(12)}"
+    outcomes: list[Outcome] = []
+    failure = None
+    try:
+        outcomes.extend(_import(call, source, token))
+    except StoreUnavailable as error:
+        failure = str(error)
+    answer = _account(outcomes, len(call.body["rows"])) | {"import_id": token, "source": source}
+    if not answer["not_saved"]:
+        return answer
+    cause = failure or next(str(each.result) for each in outcomes if isinstance(each.result, Refusal))
+    message = f"Some rows were not saved. {cause} Send the same rows again, with this `import_id`."
+    answer["error"] = {"code": "IMPORT_INCOMPLETE", "message": message}
+    return Response(wire.dumps(answer), 503, media_type="application/json")
+
+
+def _import(call: ApiCall, source: str, token: str) -> Iterator[Outcome]:
+    given = call.body
+    about = {name: given.get(name) for name in ("model", "labels")}
+    if attributes := {"attributes": given["attributes"]} if given.get("attributes") else {}:
+        about |= feedback.with_texts(attributes, call.redact(attributes, source, ""))
+    first, ids = given.get("row_offset", 0), given.get("row_ids")
+    rows = (
+        Given(at + 1, row, ("id", ids[at]), by_text=False)
+        if ids
+        else Given(at + 1, row, (token, str(first + at)))
+        for at, row in enumerate(given["rows"])
+    )
+    return Importer(call.backend, call.pipeline, source, about).run(rows)
 
 
 def _options(fields: Json) -> Options:

@@ -3,12 +3,12 @@
 import re
 from functools import cache
 from importlib.metadata import version
-from itertools import chain
 from typing import Any
 
 from pydantic import BaseModel
 
-from gateway.api.operations import OPERATIONS, Operation
+from gateway.api.operations import OPERATIONS
+from gateway.api.serving import Operation
 from gateway.judging import specs
 from gateway.judging.graders import KINDS
 from gateway.judging.quality import GROUPINGS
@@ -63,7 +63,7 @@ _ERROR = {"type": "object", "properties": {"code": {"type": "string"}, "message"
 @cache
 def document() -> Json:
     paths: dict[str, Json] = {}
-    for operation in chain.from_iterable(OPERATIONS.values()):
+    for operation in OPERATIONS:
         method, path = operation.route.split()
         paths.setdefault(path, {})[method.lower()] = _described(operation)
     return {

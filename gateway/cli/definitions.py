@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -9,8 +10,13 @@ from gateway.cli.asking import redactor
 from gateway.cli.shared import backend_from, print_json, printable, read_text
 from gateway.config.document import parse_yaml
 from gateway.core.errors import ConfigError, Refusal, UserError
-from gateway.judging import definitions
+from gateway.judging import definitions, specs
 from gateway.loop.interface import Json
+
+_KINDS: dict[str, tuple[type[specs.Spec], Callable[[Json, definitions.Redact], Json]]] = {
+    "grader": (specs.Grader, definitions.redacted_grader),
+    "judge": (specs.Judge, definitions.redacted_judge),
+}
 
 
 def add_actions(parser: argparse.ArgumentParser, kind: definitions.Kind, fields: str) -> Any:
@@ -29,9 +35,9 @@ def change(args: argparse.Namespace, kind: definitions.Kind, then: str) -> int:
         if args.action == "retire":
             record, said = definitions.retire(backend.store, kind, args.name), "is retired."
         else:
-            check = definitions.checked_grader if kind == "grader" else definitions.checked_judge
+            model, redacted = _KINDS[kind]
             try:
-                spec = check(_read(args.file), redactor(backend))
+                spec = redacted(specs.checked(model, _read(args.file)), redactor(backend))
             except (ConfigError, Refusal) as error:
                 raise UserError(printable(f"{args.file}: {error}")) from None
             record, said = definitions.add(backend.store, kind, spec), f"is saved. {then}"

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from gateway import wire
 from gateway.core.errors import Refusal
-from gateway.judging import rubrics, specs
+from gateway.judging import rubrics
 from gateway.loop.embedded.tables import definitions
 from gateway.loop.embedded.values import folded, invalid, iso, storable
 from gateway.loop.interface import Json
@@ -22,8 +22,7 @@ Redact = Callable[[Json, str, str], Json]
 _MOST = 100
 
 
-def checked_grader(given: Json, redact: Redact) -> Json:
-    grader = specs.checked(specs.Grader, given)
+def redacted_grader(grader: Json, redact: Redact) -> Json:
     texts = {
         name: it for name, it in grader["config"].items() if name in ("expected", "required", "forbidden")
     }
@@ -34,8 +33,7 @@ def checked_grader(given: Json, redact: Redact) -> Json:
     return grader
 
 
-def checked_judge(given: Json, redact: Redact) -> Json:
-    judge = specs.checked(specs.Judge, given)
+def redacted_judge(judge: Json, redact: Redact) -> Json:
     said = [judge["instructions"], *(each["description"] for each in judge["dimensions"])]
     source = judge["selection"]["deployment_id"] or ""
     instructions, *described = redact({"texts": said}, source, "judges")["texts"]

@@ -1,6 +1,6 @@
 """How graders, judges and candidates are given. A refusal names the field and the fix, never a value."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -13,7 +13,8 @@ from pydantic import (
 )
 
 from gateway import wire
-from gateway.core.labels import LABEL_RULE, SOURCE_RULE, is_label, source_name
+from gateway.config.model import SourceName
+from gateway.core.labels import LABEL_RULE, is_label
 from gateway.judging.graders import KINDS
 from gateway.loop.embedded.values import invalid
 from gateway.loop.interface import Json
@@ -23,12 +24,6 @@ def _name(text: str) -> str:
     if not 0 < len(text := text.strip()) <= 100 or not text.isprintable():
         raise ValueError("write 1 to 100 characters on one line")
     return text
-
-
-def _source(text: str) -> str:
-    if name := source_name(text):
-        return name
-    raise ValueError(SOURCE_RULE)
 
 
 def _label(text: str) -> str:
@@ -54,7 +49,6 @@ def _json_text(value: Any) -> Any:
 
 
 Name = Annotated[str, AfterValidator(_name)]
-Source = Annotated[str, AfterValidator(_source)]
 Label = Annotated[str, AfterValidator(_label)]
 JsonText = Annotated[str, BeforeValidator(_json_text)]
 Score = Annotated[float, Field(ge=0, le=1, strict=True)]
@@ -62,6 +56,8 @@ Score = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    #: In a request's body.
+    most_bytes: ClassVar[int] = 16 << 20
 
 
 class Grader(Spec):
@@ -69,7 +65,7 @@ class Grader(Spec):
     kind: Annotated[str, AfterValidator(_kind)]
     config: Json = {}
     weight: Annotated[float, Field(gt=0, le=1e6)] = 1
-    deployment_id: Source | None = None
+    deployment_id: SourceName | None = None
     label: Label | None = None
 
 
@@ -80,7 +76,7 @@ class Dimension(Spec):
 
 class Selection(Spec):
     label: Label | None = None
-    deployment_id: Source | None = None
+    deployment_id: SourceName | None = None
     #: That many answers or, below 1, that share of them.
     sample: Annotated[float, Field(gt=0, le=1e9)] | None = None
     #: Leave out what this rubric has scored already.
@@ -140,25 +136,39 @@ class Candidate(Spec):
         return self
 
 
-_NESTED: dict[object, type[BaseModel]] = {"dimensions": Dimension, "selection": Selection}
-
-
-def checked(model: type[BaseModel], given: Json, within: str = "") -> Json:
+def checked(model: type[BaseModel], given: Json, *within: str) -> Json:
     """With its defaults filled in. Raises Refusal."""
     try:
-        present = {name: value for name, value in given.items() if value is not None}
-        fields = model.model_validate(present).model_dump()
+        fields = model.model_validate(present(given)).model_dump()
     except ValidationError as error:
-        first = error.errors(include_input=False, include_url=False)[0]
-        path, rule = first["loc"], first["msg"].removeprefix("Value error, ")
-        if first["type"] == "extra_forbidden":
-            *path, _ = path  # type: ignore[assignment]
-            known = (_NESTED[path[0]] if path else model).model_fields
-            rule = f"there is an unknown field; give only {', '.join(known)}"
-        elif first["type"] == "missing":
-            rule = "it is missing; add it"
-        place = ".".join(map(str, filter(lambda part: part != "", (within, *path))))
-        raise invalid(f"{place}{': ' * bool(place)}{rule[:1].lower()}{rule[1:]}.") from None
+        raise invalid(explained(error, model, *within)) from None
     if model is Grader:
         fields["config"] = checked(KINDS[fields["kind"]], fields["config"], "config")
     return fields
+
+
+def present(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def explained(error: ValidationError, model: type[BaseModel], *within: str) -> str:
+    """The first fault. Its place holds only our own fields' names, since a caller's keys are text too."""
+    first = error.errors(include_input=False, include_url=False)[0]
+    place, fields = list(within), _fields_in(model)
+    for part in first["loc"]:
+        if isinstance(part, int) or part in fields:
+            place.append(str(part))
+            fields = fields if isinstance(part, int) else _fields_in(fields[part])
+    rule = {
+        "extra_forbidden": f"there is an unknown field; give only {', '.join(fields)}",
+        "missing": "it is missing; add it",
+        "model_type": "give an object",
+    }.get(first["type"]) or first["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(place)}{': ' * bool(place)}{rule[:1].lower()}{rule[1:]}."
+
+
+def _fields_in(kind: Any) -> Json:
+    """The types of the fields of a model, which may be optional or in a list."""
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        return {field.alias or name: field.annotation for name, field in kind.model_fields.items()}
+    return next(filter(None, map(_fields_in, get_args(kind))), {})

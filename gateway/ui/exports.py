@@ -4,12 +4,11 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 
-from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from gateway import datasets
+from gateway.api.serving import ApiCall
 from gateway.core.errors import Refusal, UserError
-from gateway.delivery.backend import Backend
 from gateway.loop.interface import Json
 from gateway.store import audit
 
@@ -17,19 +16,19 @@ _FILTERS = ("deployment_id", "label", "model", "from")
 _CHOICES = {"format": "method", "shape": "shape", "values": "values", "rows": "rows", "trust": "trust"}
 
 
-def preview(backend: Backend, request: Request) -> Json:
-    return datasets.preview(backend, _options(request.query_params))
+def preview(call: ApiCall) -> Json:
+    return datasets.preview(call.backend, _options(call.query))
 
 
-def download(backend: Backend, request: Request) -> StreamingResponse:
+def download(call: ApiCall) -> StreamingResponse:
     """The rows are all made first, so that a failure is an error and never a short file."""
-    options, who = _options(request.query_params), request.state.caller.name
+    options, who = _options(call.query), call.caller.name
     facts = {"format": options.method, "source": options.filters.get("deployment_id")}
-    watch = audit.Watch(backend.store)
+    watch = audit.Watch(call.store)
     with ExitStack() as opened:
         file = opened.enter_context(tempfile.TemporaryFile())
-        with audit.recording(backend.store, who, "export", **facts) as counts:
-            counts["rows"] = datasets.export_in_subprocess(backend, options, file)["rows"]
+        with audit.recording(call.store, who, "export", **facts) as counts:
+            counts["rows"] = datasets.export_in_subprocess(call.backend, options, file)["rows"]
             watch.check()
         file.seek(0)
         closing = opened.pop_all()

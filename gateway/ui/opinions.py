@@ -3,10 +3,9 @@
 from collections import defaultdict
 
 from sqlalchemy import func, select
-from starlette.requests import Request
 
 from gateway import wire
-from gateway.delivery.backend import Backend
+from gateway.api.serving import ApiCall
 from gateway.judging import candidates
 from gateway.loop import ranks
 from gateway.loop.embedded.filters import MAX_PAGE
@@ -16,13 +15,13 @@ from gateway.loop.interface import Json
 from gateway.store import derived, texts
 
 
-def opinions(backend: Backend, request: Request) -> Json:
+def opinions(call: ApiCall) -> Json:
     """By trace id. One that is gone is left out."""
-    ids = [storable(each) for each in request.query_params.getlist("id")]
+    ids = [storable(each) for each in call.query.getlist("id")]
     if len(ids) > MAX_PAGE:
         raise invalid(f"id: give at most {MAX_PAGE}.")
     made, given = derived.table.c, defaultdict[str, list[Json]](list)
-    with backend.store.read() as db:
+    with call.store.read() as db:
         its = select(traces.c.id, signals.c.body).outerjoin_from(traces, signals).where(traces.c.id.in_(ids))
         for trace_id, body in db.execute(its.order_by(signals.c.seq)):
             given[trace_id] += [wire.loads(body, texts.DEPTH)] if body else []

@@ -4,31 +4,28 @@ import time
 from collections import Counter
 from typing import Any
 
-from starlette.requests import Request
-
+from gateway.api.serving import ApiCall
 from gateway.core.errors import Refusal
-from gateway.delivery.backend import Backend
 from gateway.server.status import gather_status
 from gateway.store import tallies
 
 _PERIODS = {"24": 24, "168": 168, "720": 720}
 
 
-def overview(backend: Backend, request: Request) -> dict[str, Any]:
-    if not (hours := _PERIODS.get(request.query_params.get("hours", "24"))):
+def overview(call: ApiCall) -> dict[str, Any]:
+    if not (hours := _PERIODS.get(call.query.get("hours", "24"))):
         raise Refusal(400, "bad_period", f"`hours` is one of {', '.join(_PERIODS)}.")
-    config = backend.config
     since = (int(time.time()) // 3600 - hours + 1) * 3600
     series: Counter[tuple[int, str]] = Counter()
-    with backend.store.read() as db:
+    with call.store.read() as db:
         for row in tallies.by_hour(db, since):
             if row["outcome"] in ("captured", "skipped"):
                 series[int(row["hour"]), str(row["reason"] or row["outcome"])] += int(row["count"])
-    return gather_status(backend, since) | {
+    return gather_status(call.backend, since) | {
         "since": since,
         "hours": hours,
         "series": [{"hour": hour, "name": name, "count": n} for (hour, name), n in series.items()],
-        "default_source": config.default_source,
-        "upstreams": list(config.upstreams),
-        "names": config.redaction.names,
+        "default_source": call.config.default_source,
+        "upstreams": list(call.config.upstreams),
+        "names": call.config.redaction.names,
     }

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from starlette.testclient import TestClient
 
-from gateway.api import build_api, handlers
+from gateway.api import build_api, serving
 from gateway.core.sample_id import new_sample_id
 from gateway.proxy.keys import Keys
 from gateway.server.services import Services
@@ -27,7 +27,7 @@ def settled(*arguments, **body):
 
 
 def test_a_sample_that_stays_on_its_way_gets_409_and_an_unknown_id_404(open_backend, monkeypatch):
-    monkeypatch.setattr(handlers, "_FEEDBACK_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(serving, "_FEEDBACK_WAIT_SECONDS", 0.1)
     config, idle = open_backend().config, SimpleNamespace(state=lambda: {"queue_seconds": 0})
     site = Services(config, idle, Keys(config, "made-up"))
     with TestClient(build_api(site)) as client, closing(site.backend()):

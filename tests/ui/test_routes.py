@@ -15,7 +15,7 @@ def ask(gateway, method, path, **options):
 def redact(gateway, **options):
     def answer():
         reply = ask(gateway, "POST", "redact", **options)
-        return [reply] if "model_loading" not in reply.text else None
+        return [reply] if "MODEL_LOADING" not in reply.text else None
 
     return wait_for(answer)[0]
 
@@ -83,5 +83,5 @@ def test_unusable_text_is_refused_with_a_reason(gateway, body, status):
 def test_the_box_says_so_when_the_model_is_unavailable(start_gateway, tmp_path):
     gateway = start_gateway(redaction={"model": str(tmp_path / "absent")})
     error = redact(gateway, json={"text": "Jane Doe"}).json()["error"]
-    assert error["code"] == "model_unavailable"
+    assert error["code"] == "MODEL_UNAVAILABLE"
     assert "fetch-model" in error["message"]

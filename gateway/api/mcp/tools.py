@@ -1,6 +1,5 @@
 """Each tool is one route. Its arguments are that route's fields, with `source` for `deployment_id`."""
 
-from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -12,7 +11,7 @@ from gateway.api.operations import OPERATIONS
 from gateway.core.errors import UserError
 from gateway.loop.interface import Json
 
-_BY_ROUTE = {each.route: each for each in chain.from_iterable(OPERATIONS.values())}
+_BY_ROUTE = {each.route: each for each in OPERATIONS}
 _ROWS = "GET /datasets/{dataset_id}/export"
 _LISTED, _MOST_LISTED = 10, 50
 

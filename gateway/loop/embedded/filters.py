@@ -14,7 +14,7 @@ from gateway.loop.embedded.values import DAY, TAG, author_digest, digest, folded
 from gateway.loop.ranks import DECIDED, WORDS
 
 MAX_PAGE = 200
-_MAX_OFFSET = 2**53
+_LARGEST = 2**53
 _MAX_ATTRIBUTES = 32
 SELECTING = (
     *("deployment_id", "conversation_id", "w3c_trace_id", "model", "label", "attr", "unlabelled", "origin"),
@@ -83,9 +83,7 @@ def parse(keyed: Keyed, query: Mapping[str, Any]) -> Filters:
     # In many scripts one character is a word.
     if text is not None and (len(text) > 200 or len(storable(text).strip().encode()) < 2):
         raise invalid("q: write 2 to 200 characters.")
-    limit = min(_whole(given, "limit") or 50, MAX_PAGE)
-    offset = min(_whole(given, "offset"), _MAX_OFFSET)
-    found = Filters(keyed, limit, offset, text, _before(given), _on_traces(keyed, given))
+    found = Filters(keyed, *paging(given), text, _before(given), _on_traces(keyed, given))
     if "label" in given:
         found.on_labels.append(in_group(given["label"]))
     attributes = given.get("attr", [])
@@ -95,6 +93,11 @@ def parse(keyed: Keyed, query: Mapping[str, Any]) -> Filters:
             raise invalid(f"attr: write KEY:VALUE, at most {_MAX_ATTRIBUTES} times.")
         found.on_labels.append((labels.c.key == key) & (labels.c.label == value))
     return found
+
+
+def paging(query: Mapping[str, Any]) -> tuple[int, int]:
+    """The limit and the offset."""
+    return min(whole(query, "limit") or 50, MAX_PAGE), whole(query, "offset")
 
 
 def moment(text: str, *, end: bool = False) -> float:
@@ -163,11 +166,16 @@ def _time(given: Mapping[str, Any], name: str) -> float:
         raise invalid(f"{name}: write a date or a time, as in 2026-01-31 or 2026-01-31T09:30:00Z.") from None
 
 
-def _whole(given: Mapping[str, Any], name: str) -> int:
-    digits = str(given.get(name, 0))
-    if not digits.isascii() or not digits.isdecimal():
-        raise invalid(f"{name}: write a whole number, 0 or more.")
-    return int(digits.lstrip("0")[:20] or 0)
+def whole(query: Mapping[str, Any], name: str, *, least: int = 0) -> int:
+    """0 if it is not given."""
+    if not (digits := str(query.get(name) or "")):
+        return 0
+    number = (
+        min(int(digits.lstrip("0")[:20] or 0), _LARGEST) if digits.isascii() and digits.isdecimal() else -1
+    )
+    if number < least:
+        raise invalid(f"{name}: write a whole number, {least} or more.")
+    return number
 
 
 def _flag(given: Mapping[str, Any], name: str) -> bool:

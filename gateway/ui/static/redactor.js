@@ -50,7 +50,7 @@ export function redactor(leaving) {
       fill(output, kept, counts(result.counts), reasons(input.value, result.spans));
     } catch (error) {
       if (!current()) return;
-      if (error.code !== "model_loading")
+      if (error.code !== "MODEL_LOADING")
         return fill(
           output,
           failure(error, () => redact()),
