@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.config import Config, load_config
-from gateway.config.model import Section
+from gateway.config.section import Section
 from gateway.core.errors import ConfigError
 
 ROOT = Path(__file__).parents[1]
@@ -33,14 +34,12 @@ def load(tmp_path):
 def test_the_example_loads_and_shows_the_defaults():
     example = load_config(ROOT / "config.example.yaml")
     assert example.sources["support"].sample_rate == 0.25
-    assert example.model_dump(exclude={"sources", "data_dir"}) == Config().model_dump(
-        exclude={"sources", "data_dir"}
-    )
+    assert example.changed() == {"sources", "data_dir"}
 
 
 def test_every_key_is_in_the_manual():
     manual = (ROOT / "docs/configuration.md").read_text()
-    keys = {key for section in Section.__subclasses__() for key in section.model_fields}
+    keys = {key for section in Section.__subclasses__() for key in section.kinds()}
     assert not [key for key in keys if f"{key}`" not in manual and f"`{key}." not in manual]
 
 
@@ -74,6 +73,22 @@ def test_variables_are_values_and_never_yaml(load, monkeypatch):
     config = load("secret: ${MADE_UP}\nlisten:\n  port: ${UNSET_PORT:-81}\nredaction: {allow: ['$${KEPT}']}")
     assert (config.secret.get_secret_value(), config.listen.port) == ("a: [b # c", 81)
     assert config.redaction.allow == ("${KEPT}",)
+
+
+@pytest.mark.parametrize(
+    ("written", "size"),
+    [("1_000", 1000), ("64MB", 64 * 10**6), ("1.5 GiB", 3 << 29), ("2k", 2000), ("9 B", 9)],
+)
+def test_sizes_take_units(load, written, size):
+    assert load(f"limits: {{queue_bytes: {written}}}").limits.queue_bytes == size
+
+
+def test_a_config_is_frozen_and_shows_no_key(load):
+    config = load("admin_key: hunter2")
+    assert pickle.loads(pickle.dumps(config)) == config != load("admin_key: other")
+    assert "hunter2" not in f"{config.as_dict()} {config.admin_key}"
+    with pytest.raises(AttributeError):
+        config.listen.port = 1
 
 
 def test_the_data_folder_is_found_from_the_file_not_the_working_folder(load, tmp_path):
@@ -111,6 +126,13 @@ def test_the_data_folder_is_found_from_the_file_not_the_working_folder(load, tmp
         ("listen: {port: 1}\nlisten: {port: 2}", "line 2: `listen` is set twice"),
         ("listen: 8080", "listen: expected `key: value`"),
         ("limits: {queue_bytes: lots}", "limits.queue_bytes: write a size"),
+        ("limits: {queue_bytes: '1,000,000'}", "limits.queue_bytes: write a size"),
+        ("limits: {worker_bytes: 1MB}", "256MiB or more"),
+        ("limits: {drain_seconds: 0}", "limits.drain_seconds: write a plain number above 0"),
+        ("limits: {connections: 1.5}", "limits.connections: write a whole number of 1 or more"),
+        ("listen: {port: 65536}", "listen.port: write a whole number from 0 to 65535"),
+        ("redaction: {names: hunter2}", "redaction.names: write true or false"),
+        ("redaction: {allow: [a, [hunter2]]}", "redaction.allow.1: write one text value"),
         ("- a", "expected `key: value` lines"),
         (b"secret: caf\xe9", "save it as UTF-8"),
     ],
@@ -124,7 +146,7 @@ def test_a_mistake_gets_one_line_with_the_key_and_the_fix_and_no_secret(load, te
 
 
 PIECES = [
-    *Config.model_fields,
+    *Config.kinds(),
     "a",
     "port",
     "key",

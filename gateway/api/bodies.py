@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -12,7 +13,7 @@ from pydantic import (
 )
 from starlette.requests import Request
 
-from gateway.config.model import Lowered
+from gateway.config.section import lowered
 from gateway.core.errors import Refusal
 from gateway.core.labels import MAX_LABELS
 from gateway.judging.specs import JsonText, Label, Spec, checked, explained, present
@@ -90,10 +91,10 @@ class ToolCall(Open):
 
 
 class Feedback(Description):
-    verdict: Annotated[Verdict, Lowered]
-    source: Annotated[Source | None, Lowered] = None
+    verdict: Annotated[Verdict, BeforeValidator(lowered)]
+    source: Annotated[Source | None, BeforeValidator(lowered)] = None
     score: Annotated[float, Field(ge=0, le=1)] | None = None
-    scope: Annotated[Literal["conversation"] | None, Lowered] = None
+    scope: Annotated[Literal["conversation"] | None, BeforeValidator(lowered)] = None
     correction: str | None = None
     tool_calls: list[ToolCall] | None = None
     ground_truth: str | None = None

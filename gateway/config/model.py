@@ -1,94 +1,44 @@
 """Every configuration key, with its default and its rule."""
 
-import re
+# ruff: noqa: RUF012 (a section is frozen, and so are its defaults)
+
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ByteSize,
-    ConfigDict,
-    Field,
-    SecretStr,
-    ValidationInfo,
-    field_validator,
-    model_validator,
+from gateway.config.section import Section, lowered, parsed
+from gateway.config.values import (
+    Amount,
+    Count,
+    Database,
+    Folder,
+    Key,
+    PemFile,
+    Reviewer,
+    Seconds,
+    SecretText,
+    Share,
+    Size,
+    SourceName,
+    Url,
+    Words,
+    number,
+    size,
 )
-
-from gateway.core.labels import SOURCE_RULE, source_name
+from gateway.core.errors import ConfigError
 
 MIB = 1 << 20
 
-
-def _url(text: str) -> str:
-    try:
-        parts = urlsplit(text.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or re.search(r"[\s#<>]", text.strip()):
-        raise ValueError("write a full http:// or https:// address, such as https://api.openai.com/v1")
-    if "@" in parts.netloc:
-        raise ValueError("take the credentials out of the address and use `api_key`")
-    return parts._replace(path=parts.path.rstrip("/")).geturl()
-
-
-def _source(text: str) -> str:
-    if name := source_name(text):
-        return name
-    raise ValueError(f"not a source name; {SOURCE_RULE}")
-
-
-def _reviewer(name: str) -> str:
-    if not re.fullmatch(r"[^\W_][\w .@'-]{0,63}", name) or name.lower() == "admin-key":
-        raise ValueError("not a reviewer's name; use up to 64 letters, digits, spaces, dots or dashes")
-    return name
-
-
-def _key(key: SecretStr) -> SecretStr:
-    text = key.get_secret_value().strip()
-    if not re.fullmatch(r"[!-~]+", text):
-        raise ValueError("a key is one word of ASCII characters; check for spaces or curly quotes")
-    return SecretStr(text)
-
-
-def _existing(path: Path) -> Path:
-    if not path.is_file():
-        raise ValueError("no such file; give the path of a PEM file")
-    return path
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _lowered(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+_Role = Literal["system", "user", "assistant", "tool"]
+_Masking = Literal["credentials", "all"]
 
 
 def _role(value: Any) -> Any:
     """A trace calls a developer message a system one."""
-    return "system" if _lowered(value) == "developer" else _lowered(value)
+    return "system" if lowered(value) == "developer" else parsed(_Role, value)
 
 
-Url = Annotated[str, AfterValidator(_url)]
-SourceName = Annotated[str, AfterValidator(_source)]
-Key = Annotated[SecretStr, AfterValidator(_key)]
-PemFile = Annotated[Path, AfterValidator(_existing)]
-Words = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(_listed)]
-Seconds = Annotated[float, Field(gt=0)]
-Count = Annotated[int, Field(gt=0)]
-Size = Annotated[ByteSize, Field(gt=0)]
-KeyHeader = Literal["authorization", "x-api-key", "api-key", "x-goog-api-key"]
-Lowered = BeforeValidator(_lowered)
-Role = Annotated[Literal["system", "user", "assistant", "tool"], BeforeValidator(_role)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+def _masking(value: Any) -> Any:
+    return None if lowered(value) in ("off", "false", "no", "none") else parsed(_Masking, value)
 
 
 class Tls(Section):
@@ -98,7 +48,7 @@ class Tls(Section):
 
 class Listen(Section):
     host: str = "127.0.0.1"
-    port: int = Field(default=8080, ge=0, le=65535)
+    port: Annotated[int, number(0, 65535, whole=True)] = 8080
     allowed_hosts: Words = ()
     allowed_origins: Words = ()
     allow_keyless: bool = False
@@ -107,16 +57,16 @@ class Listen(Section):
 
 class Upstream(Section):
     base_url: Url
-    api: Annotated[Literal["openai", "anthropic", "gemini", "ollama", "bedrock", "azure"], Lowered] = "openai"
+    api: Literal["openai", "anthropic", "gemini", "ollama", "bedrock", "azure"] = "openai"
     api_key: Key | None = None
-    key_header: Annotated[KeyHeader | None, Lowered] = None
+    key_header: Literal["authorization", "x-api-key", "api-key", "x-goog-api-key"] | None = None
     models: Words = ()
     ca_file: PemFile | None = None
     timeout_seconds: Seconds = 900
 
 
 class Keep(Section):
-    roles: Annotated[tuple[Role, ...], BeforeValidator(_listed)] = ()
+    roles: tuple[Annotated[_Role, _role], ...] = ()
     fields: Words = ()
 
 
@@ -134,24 +84,18 @@ class SourceRedaction(Rules):
 class Source(Section):
     key: Key | None = None
     upstream: str | None = None
-    sample_rate: float = Field(default=1.0, ge=0, le=1)
-    sample_by: Annotated[Literal["conversation", "user"], Lowered] = "conversation"
+    sample_rate: Share = 1.0
+    sample_by: Literal["conversation", "user"] = "conversation"
     labels: Words = ()
     redaction: SourceRedaction = SourceRedaction()
-    mask_upstream: Annotated[Literal["credentials", "all"] | None, Lowered] = None
+    mask_upstream: Annotated[_Masking, _masking] | None = None
     restore: bool = False
 
-    @field_validator("restore")
-    @classmethod
-    def _needs_masking(cls, restore: bool, info: ValidationInfo) -> bool:
-        if restore and not info.data.get("mask_upstream", True):
-            raise ValueError("there is nothing to restore without `mask_upstream: all` or `credentials`")
-        return restore
-
-    @field_validator("mask_upstream", mode="before")
-    @classmethod
-    def _off_is_absent(cls, value: Any) -> Any:
-        return None if _lowered(value) in ("off", "false", "no", "none") else value
+    def _check(self) -> None:
+        if self.restore and not self.mask_upstream:
+            raise ConfigError(
+                "restore: there is nothing to restore without `mask_upstream: all` or `credentials`"
+            )
 
 
 class HostedLoop(Section):
@@ -162,30 +106,30 @@ class HostedLoop(Section):
 
 class ConsentTiming(Section):
     refresh_seconds: Seconds = 5
-    max_stale_seconds: float = Field(default=3600, ge=0)
+    max_stale_seconds: Amount = 3600
 
 
 class Redaction(Rules):
     names: bool = True
     all_names: bool = False
     model: str | None = None
-    workers: int = Field(default=1, ge=1, le=64)
+    workers: Annotated[int, number(1, 64, whole=True)] = 1
     hook: str | None = None
     recognizers: Words = ()
 
 
 class Limits(Section):
-    body_bytes: Size = ByteSize(100 * MIB)
-    exchange_bytes: Size = ByteSize(64 * MIB)
-    event_bytes: Size = ByteSize(16 * MIB)
-    json_depth: int = Field(default=128, gt=0, le=200)
-    queue_bytes: Size = ByteSize(128 * MIB)
-    worker_bytes: Annotated[ByteSize, Field(ge=256 * MIB)] | None = None
+    body_bytes: Size = 100 * MIB
+    exchange_bytes: Size = 64 * MIB
+    event_bytes: Size = 16 * MIB
+    json_depth: Annotated[int, number(1, 200, whole=True)] = 128
+    queue_bytes: Size = 128 * MIB
+    worker_bytes: Annotated[int, size(256 * MIB, "write a size of 256MiB or more")] | None = None
     backlog_seconds: Seconds = 20
     redaction_seconds: Seconds = 120
-    outbox_bytes: Size = ByteSize(1024 * MIB)
+    outbox_bytes: Size = 1024 * MIB
     outbox_days: Seconds = 7
-    history_bytes: Size = ByteSize(256 * MIB)
+    history_bytes: Size = 256 * MIB
     sources: Count = 100
     connections: Count = 10_000
     stall_seconds: Seconds = 20
@@ -195,9 +139,9 @@ class Limits(Section):
 class Price(Section):
     """US dollars for a million tokens."""
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached_input: float | None = Field(default=None, ge=0)
+    input: Amount
+    output: Amount
+    cached_input: Amount | None = None
 
 
 _DEFAULT_UPSTREAMS = {
@@ -216,18 +160,18 @@ class Otel(Section):
         return bool(self.enabled)
 
 
-def _switch(value: object) -> object:
-    return value if isinstance(value, dict | Otel) else {"enabled": value}
+def _otel(value: Any) -> Any:
+    return parsed(Otel, value) if isinstance(value, dict) else Otel(enabled=value)
 
 
 class Config(Section):
     listen: Listen = Listen()
-    data_dir: Path = Path("data")
-    secret: SecretStr | None = None
-    previous_secrets: Annotated[tuple[SecretStr, ...], BeforeValidator(_listed)] = ()
+    data_dir: Folder = Path("data")
+    secret: SecretText | None = None
+    previous_secrets: tuple[SecretText, ...] = ()
     admin_key: Key | None = None
-    reviewers: dict[Annotated[str, AfterValidator(_reviewer)], Key] = {}
-    store: SecretStr | None = None
+    reviewers: dict[Reviewer, Key] = {}
+    store: Database | None = None
     upstreams: dict[str, Upstream] = _DEFAULT_UPSTREAMS
     default_source: SourceName = "default"
     sources: dict[SourceName, Source] = {}
@@ -236,7 +180,7 @@ class Config(Section):
     redaction: Redaction = Redaction()
     limits: Limits = Limits()
     prices: dict[str, Price] = {}
-    otel: Annotated[Otel, BeforeValidator(_switch)] = Otel(enabled=None)
+    otel: Annotated[Otel, _otel] = Otel(enabled=None)
 
     def source(self, name: str) -> Source:
         return self.sources.get(name, _DEFAULT_SOURCE)
@@ -246,33 +190,17 @@ class Config(Section):
         """Each keyed source's key, by the source's name."""
         return {name: source.key.get_secret_value() for name, source in self.sources.items() if source.key}
 
-    @field_validator("sources", mode="before")
-    @classmethod
-    def _named_once(cls, sources: Any) -> Any:
-        if isinstance(sources, dict) and len({_lowered(name) for name in sources}) < len(sources):
-            raise ValueError("two names differ only in case, which makes them one source; keep one")
-        return sources
-
-    @field_validator("store")
-    @classmethod
-    def _postgresql_only(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not re.match(r"postgres(ql)?(\+psycopg)?://", url.get_secret_value()):
-            raise ValueError("write a postgresql:// address, or leave it out for SQLite in `data_dir`")
-        return url or None
-
-    @model_validator(mode="after")
-    def _parts_agree(self) -> Self:
+    def _check(self) -> None:
         if not self.upstreams:
-            raise ValueError("upstreams: name at least one, or leave the key out for OpenAI and Anthropic")
+            raise ConfigError("upstreams: name at least one, or leave the key out for OpenAI and Anthropic")
         keys = {self.admin_key: "admin_key"}
         for name, key in self.reviewers.items():
             if keys.setdefault(key, f"reviewers.{name}") != f"reviewers.{name}":
-                raise ValueError(f"reviewers.{name}: the same as {keys[key]}; give each its own")
+                raise ConfigError(f"reviewers.{name}: the same as {keys[key]}; give each its own")
         for name, source in self.sources.items():
             if source.upstream and source.upstream not in self.upstreams:
                 known = ", ".join(self.upstreams)
-                raise ValueError(f"sources.{name}.upstream: no such upstream; use one of: {known}")
+                raise ConfigError(f"sources.{name}.upstream: no such upstream; use one of: {known}")
             if source.key and source.key in keys:
-                raise ValueError(f"sources.{name}.key: the same as {keys[source.key]}; give each its own")
+                raise ConfigError(f"sources.{name}.key: the same as {keys[source.key]}; give each its own")
             keys[source.key] = f"sources.{name}.key"
-        return self

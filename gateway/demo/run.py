@@ -44,7 +44,7 @@ def run_demo(port: int | None) -> None:
                 "limits": {"drain_seconds": 3},
                 "otel": False,
             }
-            _serve(Config.model_validate(settings), script)
+            _serve(Config(**settings), script)
     print("\nThe demo has stopped, and its data is deleted.")
 
 

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from gateway import wire
-from gateway.config.model import SourceName
+from gateway.config.values import source
 from gateway.core.labels import LABEL_RULE, is_label
 from gateway.judging.graders import KINDS
 from gateway.loop.embedded.values import invalid
@@ -49,6 +49,7 @@ def _json_text(value: Any) -> Any:
 
 
 Name = Annotated[str, AfterValidator(_name)]
+SourceName = Annotated[str, AfterValidator(source)]
 Label = Annotated[str, AfterValidator(_label)]
 JsonText = Annotated[str, BeforeValidator(_json_text)]
 Score = Annotated[float, Field(ge=0, le=1, strict=True)]

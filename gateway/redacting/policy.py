@@ -42,9 +42,9 @@ def for_sources(config: Config, redactor: "Redactor") -> dict[str, "Redactor"]:
     """A variant of `redactor` for each source that has settings of its own."""
     varied = {}
     for name, source in config.sources.items():
-        if source.redaction.model_dump(exclude_defaults=True):
+        if source.redaction.changed():
             try:
-                varied[name] = redactor.varied(**source.redaction.model_dump())
+                varied[name] = redactor.varied(**source.redaction.as_dict())
             except ValueError as error:
                 raise ConfigError(f"sources.{name}.redaction.{error}") from None
     return varied

@@ -43,18 +43,15 @@ def reloaded(running: Config, load: Load) -> Config | None:
     """The config to go on with, or None after logging why the running one stays. Blocks."""
     try:
         loaded = load()
-        fixed = {"host": running.listen.host, "port": running.listen.port}
         tls = loaded.listen.tls if loaded.listen.tls and running.listen.tls else running.listen.tls
-        listen = loaded.listen.model_copy(update=fixed | {"tls": tls})
-        config = loaded.model_copy(
-            update={"listen": listen, "data_dir": running.data_dir, "store": running.store}
-        )
+        listen = loaded.listen.replace(host=running.listen.host, port=running.listen.port, tls=tls)
+        config = loaded.replace(listen=listen, data_dir=running.data_dir, store=running.store)
         check_servable(config)
         Upstreams(config)
     except Exception as error:
         cause = error if isinstance(error, UserError) else describe(error)
         log.error("The config was not reloaded, and the old one stays: %s", cause)
         return None
-    if config.model_dump() != loaded.model_dump():
+    if config != loaded:
         log.warning("Changing the address, `data_dir` or `store`, or switching TLS, takes a restart.")
     return config

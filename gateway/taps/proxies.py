@@ -50,7 +50,7 @@ def is_ours(base: Base, config: Config) -> bool:
         return False
     listen, local = config.listen, _is_local(base.host)
     # The default address is no evidence, because local model servers favour port 8080 too.
-    if listen.model_fields_set & {"host", "port"} and listen.port == base.port:  # noqa: SIM102
+    if vars(listen).keys() & {"host", "port"} and listen.port == base.port:  # noqa: SIM102
         if listen.host.lower() == base.host or (local and _is_local(listen.host)):
             return True
     return local and is_announced(base.port)

@@ -23,9 +23,7 @@ def preflight(config: Config) -> None:
 
 def _has_own_rules(config: Config) -> bool:
     sections = (config.redaction, *(source.redaction for source in config.sources.values()))
-    return any(
-        each.model_dump(exclude_defaults=True, exclude={"names", "model", "workers"}) for each in sections
-    )
+    return any(each.changed() - {"names", "model", "workers"} for each in sections)
 
 
 def _has_store(config: Config) -> bool:

@@ -42,7 +42,7 @@ def test_an_agent_goes_from_consent_to_a_training_set(open_backend):
                 name for name in tools if name.split("_")[1] in ("list", "get", "take", "preview", "stats")
             }
             refused = await client.call_tool("loop_capture_trace", {"model": EMAIL})
-            assert refused.is_error and "source: field required" in refused.content[0].text
+            assert refused.is_error and "source: it is missing" in refused.content[0].text
 
     asyncio.run(work())
 

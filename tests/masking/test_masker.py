@@ -21,7 +21,7 @@ from tests.wire.support import call, encoded
 
 EMAIL, PHONE = "nia.okafor@fernmail.org", "+1 415-555-0132"
 SAID = f"Hi, my name is Nia Okafor. Write to {EMAIL} or call {PHONE}."
-CONFIG = Config.model_validate({"sources": {"s": {"mask_upstream": "all", "restore": True}}})
+CONFIG = Config(sources={"s": {"mask_upstream": "all", "restore": True}})
 
 
 @pytest.fixture(scope="module")
@@ -275,4 +275,4 @@ def test_memory_is_bounded_and_forgets_the_oldest(start, monkeypatch):
 
 def test_restoring_without_masking_is_refused():
     with pytest.raises(ValueError, match="nothing to restore"):
-        Config.model_validate({"sources": {"s": {"restore": True}}})
+        Config(sources={"s": {"restore": True}})
