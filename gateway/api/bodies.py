@@ -16,9 +16,9 @@ from starlette.requests import Request
 from gateway.config.section import lowered
 from gateway.core.errors import Refusal
 from gateway.core.labels import MAX_LABELS
+from gateway.core.values import Json
 from gateway.judging.specs import JsonText, Label, Spec, checked, explained, present
 from gateway.loop.embedded.values import invalid
-from gateway.loop.interface import Json
 from gateway.loop.ranks import SCORED, stored_verdict
 from gateway.wire import jsonio
 

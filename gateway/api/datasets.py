@@ -101,6 +101,8 @@ class Import(bodies.Body):
     model: Id | None = None
     labels: bodies.Labels | None = None
     attributes: Annotated[dict[str, str], Field(max_length=MAX_LABELS)] | None = None
+    #: Whose verdicts and corrections the rows hold.
+    verdict_source: Literal["import", "judge"] | None = None
     import_id: Id | None = None
     row_offset: bodies.Count | None = None
     row_ids: list[Id] | None = None
@@ -194,7 +196,7 @@ def import_rows(call: ApiCall) -> Json | Response:
 
 def _import(call: ApiCall, source: str, token: str) -> Iterator[Outcome]:
     given = call.body
-    about = {name: given.get(name) for name in ("model", "labels")}
+    about = {name: given.get(name) for name in ("model", "labels", "verdict_source")}
     if attributes := {"attributes": given["attributes"]} if given.get("attributes") else {}:
         about |= feedback.with_texts(attributes, call.redact(attributes, source, ""))
     first, ids = given.get("row_offset", 0), given.get("row_ids")

@@ -7,12 +7,13 @@ from itertools import islice
 from gateway.api.serving import ApiCall
 from gateway.api.traces import filters_in
 from gateway.core.errors import Refusal
+from gateway.core.values import Json
 from gateway.delivery.feedback import conversation_of, locate, read
-from gateway.judging import candidates, definitions, grading, quality, queue, rubrics, runs, stored, trust
+from gateway.judging import candidates, definitions, grading, quality, queue, rubrics, runs, trust
+from gateway.judging.case import case_of
 from gateway.judging.graders import Grader, grade
 from gateway.loop.embedded import filters, reading
 from gateway.loop.embedded.values import invalid, no_such_trace
-from gateway.loop.interface import Json
 from gateway.models.client import CallFailed, Model, UpstreamUnusable
 from gateway.models.judge_run import ask_judge
 from gateway.models.pool import work_through
@@ -32,9 +33,7 @@ def add_grader(call: ApiCall) -> Json:
 def try_grader(call: ApiCall) -> Json:
     grader = Grader(definitions.redacted_grader(call.body, call.redact))
     traces = _newest(call, grader.record, _limit(call, 10))
-    return {
-        "items": [{"trace_id": it["id"], **grade([grader], stored.case_of(it)).as_json()} for it in traces]
-    }
+    return {"items": [{"trace_id": it["id"], **grade([grader], case_of(it)).as_json()} for it in traces]}
 
 
 def list_graders(call: ApiCall) -> Json:
@@ -81,7 +80,7 @@ def try_judge(call: ApiCall) -> Json:
     async def ask_about(trace: Json) -> None:
         item = items[trace["id"]]
         try:
-            verdict = await asyncio.wait_for(ask_judge(model, judge, stored.case_of(trace)), _TRIAL_SECONDS)
+            verdict = await asyncio.wait_for(ask_judge(model, judge, case_of(trace)), _TRIAL_SECONDS)
         except (CallFailed, rubrics.BadVerdict) as error:
             item["error"] = str(error)
         except TimeoutError:
@@ -92,7 +91,7 @@ def try_judge(call: ApiCall) -> Json:
             item.update(texts, score=verdict.overall, scores=verdict.scores)
 
     try:
-        work_through(traces, ask_about, concurrency=len(traces), models=[model], tick=lambda: None)
+        work_through(traces, ask_about, concurrency=len(traces), models=[model])
     except UpstreamUnusable as error:
         raise Refusal(502, "UPSTREAM_UNUSABLE", str(error)) from None
     return {"items": list(items.values()), "cost": model.usage.cost}

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 
 from gateway.api.operations import OPERATIONS
 from gateway.api.serving import Operation
+from gateway.core.values import Json
 from gateway.judging import specs
 from gateway.judging.graders import KINDS
 from gateway.judging.quality import GROUPINGS
-from gateway.loop.interface import Json
 from gateway.server.callers import Open
 
 

@@ -11,9 +11,9 @@ from gateway.api import bodies
 from gateway.api.serving import ApiCall
 from gateway.core.errors import UserError
 from gateway.core.subprocesses import in_subprocess
+from gateway.core.values import Json
 from gateway.loop.embedded.filters import whole
 from gateway.loop.embedded.values import invalid, no_such_trace
-from gateway.loop.interface import Json
 from gateway.privacy import exclusion, rescan
 from gateway.privacy.access import gather
 from gateway.privacy.erasure import Eraser

@@ -25,10 +25,10 @@ from gateway.api import bodies
 from gateway.capturing.remote_redactor import ask
 from gateway.core.errors import Refusal, UserError
 from gateway.core.logs import log_fault
+from gateway.core.values import Json
 from gateway.delivery.backend import Backend
 from gateway.delivery.feedback import OnItsWay
 from gateway.loop import LoopError
-from gateway.loop.interface import Json
 from gateway.server.callers import Open, admit
 from gateway.server.services import Services
 from gateway.store.database import Store

@@ -11,12 +11,12 @@ from gateway.core.labels import LABEL_RULE, SOURCE_RULE, is_label, source_name
 from gateway.core.prices import Prices
 from gateway.core.reasons import Skip
 from gateway.core.trace import Redacted
+from gateway.core.values import DAY, Json, iso
 from gateway.delivery import feedback
 from gateway.intake.reading import Posted
 from gateway.loop.embedded import filters
-from gateway.loop.embedded.values import DAY, invalid, iso
+from gateway.loop.embedded.values import invalid
 from gateway.loop.hosted import BY_A_REVIEWER
-from gateway.loop.interface import Json
 from gateway.loop.ranks import WORDS, Rank, stored_verdict
 from gateway.server.callers import check_author
 

@@ -17,9 +17,9 @@ from gateway.core.reasons import Skip
 from gateway.datasets import frozen
 from gateway.datasets.frozen import Thawed
 from gateway.delivery.backend import Backend
-from gateway.judging import matching, rubrics, runs, stored, tables
+from gateway.judging import matching, rubrics, runs, tables
+from gateway.judging.case import Case, answer_of
 from gateway.judging.definitions import Redact
-from gateway.judging.graders import Case
 from gateway.loop.interface import Json
 from gateway.models.client import CallFailed, Model, Reply, Usage
 from gateway.models.judge_run import MAX_TOKENS
@@ -207,7 +207,7 @@ class BenchmarkRun:
         """The judge reads what is stored, so nothing that a model let slip is sent on."""
         rubric = {name: self._benchmark[f"judge_{name}"] for name in ("instructions", "dimensions")}
         question, order = Question.of(thawed), SIDES if first == CANDIDATE else SIDES[::-1]
-        one, other = (stored.answer_of(steps[side]) for side in order)
+        one, other = (answer_of(steps[side]) for side in order)
         case = Case(
             one, question.prompt, question.tools, report.as_text(question.right) if question.right else None
         )

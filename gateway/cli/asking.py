@@ -9,9 +9,9 @@ from typing import Protocol, TypeVar
 from gateway.cli.progress import progress_line
 from gateway.cli.shared import between, confirmed, counted, name, printable
 from gateway.core.errors import UserError
+from gateway.core.values import Json
 from gateway.delivery.backend import Backend
 from gateway.judging.definitions import Redact
-from gateway.loop.interface import Json
 from gateway.models.client import Model, Usage
 from gateway.redacting.redactors import Redactors
 

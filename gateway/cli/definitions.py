@@ -10,8 +10,8 @@ from gateway.cli.asking import redactor
 from gateway.cli.shared import backend_from, print_json, printable, read_text
 from gateway.config.document import parse_yaml
 from gateway.core.errors import ConfigError, Refusal, UserError
+from gateway.core.values import Json
 from gateway.judging import definitions, specs
-from gateway.loop.interface import Json
 
 _KINDS: dict[str, tuple[type[specs.Spec], Callable[[Json, definitions.Redact], Json]]] = {
     "grader": (specs.Grader, definitions.redacted_grader),

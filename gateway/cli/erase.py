@@ -19,9 +19,9 @@ from gateway.cli.shared import (
 )
 from gateway.config import DATABASE_FILE
 from gateway.core.errors import StoreUnavailable, UserError
+from gateway.core.values import Json
 from gateway.delivery.backend import Backend
 from gateway.loop import LoopError
-from gateway.loop.interface import Json
 from gateway.privacy.erasure import Eraser
 from gateway.privacy.finding import Kind, Target
 from gateway.privacy.replay import Replay

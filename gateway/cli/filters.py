@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 from gateway.cli.shared import name, source
 from gateway.core.errors import UserError
+from gateway.core.values import Json, iso
 from gateway.loop.embedded.filters import moment
-from gateway.loop.embedded.values import iso
-from gateway.loop.interface import Json
 
 _NAMES = ("deployment_id", "label", "attr", "unlabelled", "model", "author", "from", "to")
 

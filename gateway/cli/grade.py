@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     counts = Counter(dict.fromkeys(_COUNTS, 0))
     with backend_from(args) as backend, progress_line() as show:
-        for seqs in stored.numbers(backend, filters.query(args)):
-            graded = grading.grade_stored(backend.store, seqs)
+        for ids in stored.newest(backend, filters.query(args)):
+            graded = grading.grade_stored(backend.store, list(ids))
             counts.update(_word(each.score) for each in graded.grades.values())
             counts.update(traces=len(graded.grades), changed=len(graded.signals))
             show(f"Graded: {counts['traces']:,}")

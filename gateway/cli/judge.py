@@ -7,8 +7,8 @@ from gateway.cli import asking
 from gateway.cli import definitions as actions
 from gateway.cli.shared import backend_from, between, command_line, counted, name, print_json, print_table
 from gateway.core.errors import UserError
+from gateway.core.values import Json
 from gateway.judging import definitions, trust
-from gateway.loop.interface import Json
 from gateway.models.client import Model
 from gateway.models.judge_run import JudgeRun
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from gateway.cli.shared import backend_from, between, command_line, print_json, print_table, printable, source
 from gateway.core.prices import Prices
+from gateway.core.values import Json
 from gateway.delivery import feedback
 from gateway.delivery.backend import Backend
 from gateway.loop import paging
-from gateway.loop.interface import Json
 
 _SHOWN = 50
 

@@ -4,11 +4,10 @@ import json
 import re
 import secrets
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from gateway.core.values import Json
 from gateway.demo.script import Step
-
-Json = dict[str, Any]
 
 MODEL = "scripted-model"
 

@@ -4,8 +4,8 @@ import json
 
 import httpx
 
+from gateway.core.values import Json
 from gateway.demo import answers
-from gateway.demo.answers import Json
 from gateway.demo.provider import CUE_HEADER, cue
 from gateway.demo.script import Conversation, Step
 

@@ -4,7 +4,7 @@ import json
 
 import httpx
 
-from gateway.demo.answers import Json
+from gateway.core.values import Json
 from gateway.demo.report import say
 from gateway.demo.script import GRADERS, JUDGE
 

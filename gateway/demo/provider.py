@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from gateway.core.values import Json
 from gateway.demo import answers
 from gateway.demo.script import JUDGE, VERDICTS, Conversation, Step
 
@@ -88,7 +89,7 @@ def _verdict(request: str) -> Step:
     return Step("", json.dumps({"scores": {"careful": score}, "reason": reason}))
 
 
-def _frame(event: answers.Json | str) -> str:
+def _frame(event: Json | str) -> str:
     if isinstance(event, str):
         return f"data: {event}\n\n"
     name = f"event: {event['type']}\n" if "type" in event else ""

@@ -7,7 +7,7 @@ import sys
 import textwrap
 from itertools import zip_longest
 
-from gateway.demo.answers import Json
+from gateway.core.values import Json
 from gateway.demo.caller import sent_lines
 from gateway.demo.script import Conversation
 from redaction import PLACEHOLDER

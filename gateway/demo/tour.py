@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import httpx
 
 from gateway.core.errors import UserError
+from gateway.core.values import Json
 from gateway.demo import judging
-from gateway.demo.answers import Json
 from gateway.demo.caller import converse
 from gateway.demo.report import print_conversation, say
 from gateway.demo.script import Conversation

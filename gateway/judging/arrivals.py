@@ -8,8 +8,8 @@ from sqlalchemy import delete, select
 
 from gateway.core.errors import StoreUnavailable
 from gateway.core.logs import log_fault
-from gateway.judging import behaviour, grading, stored
-from gateway.loop.embedded import judging, reading
+from gateway.judging import behaviour, stored
+from gateway.loop.embedded import arriving, judging, reading
 from gateway.loop.embedded.tables import arrivals
 from gateway.store.database import Store
 
@@ -31,16 +31,20 @@ def examine(store: Store) -> int:
             return 0
         seqs = next(reading.in_portions(db, list(forks)))
         traces = stored.load(db, seqs)
-        graded = grading.work_out(db, grading.active(db), traces)
+        graded = None
+        if db.scalar(arriving.ANY_GRADER):
+            from gateway.judging import grading  # It brings pydantic, which a worker otherwise does without.
+
+            graded = grading.work_out(db, traces)
     signals = [(seq, signal) for seq, trace in traces.items() if (signal := behaviour.stuck(trace))]
     with store.write(alone=any(map(forks.get, seqs))) as db:
         # Whoever deletes them is the one to write, should two replicas have read the same.
         taken = set(
             db.scalars(delete(arrivals).where(arrivals.c.trace.in_(seqs)).returning(arrivals.c.trace))
         )
-        grading.write(
-            db, graded._replace(signals=[it for it in (*graded.signals, *signals) if it[0] in taken])
-        )
+        if graded:
+            graded.write(db, taken)
+        judging.add_signals(db, [each for each in signals if each[0] in taken])
         for seq in taken:
             if forks[seq]:
                 judging.add_signals(db, list(behaviour.at_fork(db, seq, forks[seq])))

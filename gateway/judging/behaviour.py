@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
+from gateway.core.values import Json
 from gateway.judging import stored
+from gateway.judging.case import answer_of
 from gateway.judging.matching import folded
 from gateway.loop.embedded import reading
 from gateway.loop.embedded.arriving import STUCK, turn_of
 from gateway.loop.embedded.judging import as_signal
 from gateway.loop.embedded.tables import traces
-from gateway.loop.interface import Json
 from gateway.loop.ranks import WITHDRAWN
 from gateway.wire import Message
 
@@ -35,7 +36,7 @@ def stuck(trace: Json) -> Json | None:
     """The label stays on all later turns, which are not to blame."""
     if STUCK not in trace["labels"] or any(each.get("author") == STUCK for each in trace["signals"]):
         return None
-    earlier, turn = _split([*trace["messages"], stored.answer_of(trace)])
+    earlier, turn = _split([*trace["messages"], answer_of(trace)])
     before, now = (sum(len(each.get("tool_calls") or ()) for each in part) for part in (earlier, turn))
     if before >= _STUCK_REPEATS > now:
         return None

@@ -9,9 +9,9 @@ from sqlalchemy import Connection, func, select, update
 
 from gateway import wire
 from gateway.core.keyed import Keyed
+from gateway.core.values import Json, iso
 from gateway.judging.definitions import Redact
-from gateway.loop.embedded.values import invalid, iso
-from gateway.loop.interface import Json
+from gateway.loop.embedded.values import invalid
 from gateway.loop.ranks import SOURCES
 from gateway.store import derived
 
@@ -40,11 +40,11 @@ def add(db: Connection, keyed: Keyed, trace: Json, candidate: Json, kind: str = 
     return number
 
 
-def of(db: Connection, trace_ids: Collection[str]) -> dict[str, list[Json]]:
+def of(db: Connection, trace_ids: Collection[str], number: int | None = None) -> dict[str, list[Json]]:
     """By trace, oldest first. `score` is that of the highest source in `scores`."""
     found = defaultdict(list)
     query = select(_ROWS.owner, _ROWS.place, _ROWS.body).where(_ROWS.owner.in_(trace_ids))
-    for row in db.execute(query.order_by(_ROWS.place)):
+    for row in db.execute(query.filter_by(place=number) if number else query.order_by(_ROWS.place)):
         found[row.owner].append(_shown(row.owner, row.place, wire.loads(row.body)))
     return found
 

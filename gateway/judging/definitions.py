@@ -9,10 +9,10 @@ from sqlalchemy import Connection, insert, select, update
 
 from gateway import wire
 from gateway.core.errors import Refusal
+from gateway.core.values import Json, iso
 from gateway.judging import rubrics
 from gateway.loop.embedded.tables import definitions
-from gateway.loop.embedded.values import folded, invalid, iso, storable
-from gateway.loop.interface import Json
+from gateway.loop.embedded.values import folded, invalid, storable
 from gateway.store.database import Store
 
 Kind = Literal["grader", "judge"]

@@ -1,6 +1,6 @@
 """Graders: rules that check an answer with no model. Each kind is its `config` and one method."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import takewhile
 from typing import Annotated, Any, NamedTuple, Self
@@ -10,23 +10,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from gateway import wire
 from gateway.core.logs import log_fault
+from gateway.core.values import Json
+from gateway.judging.case import Case
 from gateway.judging.matching import folded, number_in
 from gateway.judging.patterns import compiled
-from gateway.loop.interface import Json
-from gateway.wire import Message
-
-
-class Case(NamedTuple):
-    """An answer, with what a rule may need to know of its question."""
-
-    answer: Message
-    prompt: Sequence[Message] = ()
-    tools: Sequence[Json] = ()
-    ground_truth: str | None = None
-
-    @property
-    def calls(self) -> list[Json]:
-        return [call["function"] for call in self.answer.get("tool_calls") or ()]
 
 
 class DoesNotApply(Exception):

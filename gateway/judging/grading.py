@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from gateway.core.values import Json
 from gateway.delivery.feedback import conversation_of
 from gateway.judging import candidates, definitions, stored
+from gateway.judging.case import case_of
 from gateway.judging.graders import Grade, Grader, grade
 from gateway.loop.embedded import judging, reading
 from gateway.loop.embedded.filters import carriers, in_group
 from gateway.loop.embedded.tables import labels
 from gateway.loop.embedded.values import no_such_trace
-from gateway.loop.interface import Json
 from gateway.loop.ranks import SCORED, WITHDRAWN
 from gateway.store.database import Store
 
@@ -27,17 +28,27 @@ class Graded(NamedTuple):
     #: A trace's number and id, a candidate's number, and its score.
     candidates: list[tuple[int, str, int, float]]
 
+    def write(self, db: Connection, seqs: Collection[int]) -> None:
+        """Of those traces alone."""
+        there = stored.lock(db, seqs)
+        judging.add_signals(db, [each for each in self.signals if each[0] in there])
+        for seq, trace_id, number, score in self.candidates:
+            if seq in there:
+                candidates.score(db, trace_id, number, "verifier", score)
+
 
 def active(db: Connection) -> list[Grader]:
     return list(map(Grader, definitions.listed(db, "grader")))
 
 
-def work_out(db: Connection, graders: Sequence[Grader], traces: Mapping[int, Json]) -> Graded:
+def work_out(db: Connection, traces: Mapping[int, Json], number: int | None = None) -> Graded:
+    """With a `number`, of the candidates only that one is graded."""
+    graders = active(db)
     carrying = {
         label: set(db.scalars(carriers(in_group(label)).where(labels.c.trace.in_(traces))))
         for label in {each.record["label"] for each in graders} - {None}
     }
-    others, graded = candidates.of(db, [trace["id"] for trace in traces.values()]), Graded({}, [], [])
+    others, graded = candidates.of(db, [trace["id"] for trace in traces.values()], number), Graded({}, [], [])
     for seq, trace in traces.items():
         its = [
             each
@@ -45,30 +56,22 @@ def work_out(db: Connection, graders: Sequence[Grader], traces: Mapping[int, Jso
             if each.record["deployment_id"] in (None, trace["deployment_id"])
             and seq in carrying.get(each.record["label"], (seq,))
         ]
-        graded.grades[seq] = grade(its, stored.case_of(trace))
+        graded.grades[seq] = grade(its, case_of(trace))
         if news := _news(graded.grades[seq], trace["signals"]):
             graded.signals.append((seq, judging.as_signal(trace["id"], news)))
         for candidate in others[trace["id"]]:
-            score = grade(its, stored.case_of(trace, candidate)).score
+            score = grade(its, case_of(trace, candidate)).score
             if score is not None and score != candidate["scores"].get("verifier"):
                 graded.candidates.append((seq, trace["id"], candidate["number"], score))
     return graded
 
 
-def write(db: Connection, graded: Graded) -> None:
-    if seqs := {seq for seq, _ in graded.signals} | {seq for seq, _, _, _ in graded.candidates}:
-        there = stored.lock(db, seqs)
-        judging.add_signals(db, [each for each in graded.signals if each[0] in there])
-        for _, trace_id, number, score in graded.candidates:
-            candidates.score(db, trace_id, number, "verifier", score)
-
-
-def grade_stored(store: Store, seqs: Collection[int]) -> Graded:
+def grade_stored(store: Store, seqs: Collection[int], number: int | None = None) -> Graded:
     with store.read() as db:
-        graded = work_out(db, active(db), stored.load(db, seqs))
+        graded = work_out(db, stored.load(db, seqs), number)
     if graded.signals or graded.candidates:
         with store.write() as db:
-            write(db, graded)
+            graded.write(db, seqs)
     return graded
 
 
@@ -78,11 +81,10 @@ def add_candidate(store: Store, trace: Json, given: Json, redact: definitions.Re
     with store.write() as db:
         seq = reading.number_of(db, trace["id"], lock=True)
         number = candidates.add(db, store.keyed, trace, clean)
-    grade_stored(store, [seq])
+    grade_stored(store, [seq], number)
     with store.read() as db:
-        stored_now = candidates.of(db, [trace["id"]])[trace["id"]]
-    if not (found := [each for each in stored_now if each["number"] == number]):
-        raise no_such_trace()
+        if not (found := candidates.of(db, [trace["id"]], number)[trace["id"]]):
+            raise no_such_trace()
     return found[0]
 
 

@@ -1,4 +1,4 @@
-"""The share of good answers and of leaks, estimated from the queue's random items alone."""
+"""The share of good answers and of leaks, estimated from the queue's random draws alone."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,14 +8,13 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from gateway.core.keyed import USER_LABEL
+from gateway.core.values import Json
 from gateway.delivery.backend import Backend
 from gateway.judging import stored
-from gateway.judging.queue import RANDOM
 from gateway.judging.statistics import wilson
 from gateway.judging.tables import reviews
 from gateway.loop.embedded.tables import labels, traces
 from gateway.loop.embedded.values import TAG, invalid
-from gateway.loop.interface import Json
 from gateway.loop.ranks import WORDS, Rank
 
 GROUPINGS = ("day", "week", "source", "model", "label")
@@ -31,9 +30,7 @@ def quality(backend: Backend, query: Mapping[str, Any], by: str | None = None) -
         raise invalid(f"by: write one of {', '.join(GROUPINGS)}.")
     with backend.store.read() as db:
         sampled = select(traces, reviews.c.leaked).select_from(reviews.join(traces))
-        drawn = db.execute(
-            sampled.where(reviews.c.reason == RANDOM, *stored.selected(backend, db, query))
-        ).all()
+        drawn = db.execute(sampled.where(reviews.c.sampled, *stored.selected(backend, db, query))).all()
         samples = [each for each in drawn if each.rank == Rank.REVIEWER or each.leaked]
         groups = _groups(db, samples, by) if by else {}
     grouped = [{"name": name, **_estimates(groups[name])} for name in sorted(groups)]
@@ -53,7 +50,7 @@ def _groups(db: Connection, samples: Sequence[_Sample], by: str) -> dict[str, li
     names: dict[Any, list[str]] = defaultdict(list)
     if by == "label":
         tags = select(labels.c.trace, labels.c.label).join(reviews, reviews.c.trace == labels.c.trace)
-        for seq, label in db.execute(tags.where(labels.c.key == TAG, reviews.c.reason == RANDOM)):
+        for seq, label in db.execute(tags.where(labels.c.key == TAG, reviews.c.sampled)):
             names[seq] += [] if USER_LABEL.fullmatch(label) else [label]
     elif by == "model":  # The column holds a digest.
         for digest, seq in {each.model: each.seq for each in samples}.items():

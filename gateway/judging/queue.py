@@ -1,17 +1,18 @@
-"""What a reviewer should read next. One item in five is drawn at random, and only those measure quality."""
+"""What a reviewer should read next. One item in five is drawn at random, to measure quality."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache
 
-from sqlalchemy import Connection, exists, func, select, tuple_, update
+from sqlalchemy import Connection, and_, exists, func, select, tuple_, update
 
+from gateway.core.values import Json
 from gateway.judging import behaviour
 from gateway.judging.tables import reviews
 from gateway.loop.embedded import reading
 from gateway.loop.embedded.filters import Condition
 from gateway.loop.embedded.tables import signals, traces
 from gateway.loop.embedded.values import author_digest
-from gateway.loop.interface import Json
 from gateway.loop.ranks import DISPUTED, UNCERTAIN, Rank
 from gateway.store.database import Store, batches, upsert
 
@@ -41,22 +42,21 @@ def take(store: Store, reviewer: str, limit: int, seat: str = "") -> list[Json]:
         unread = [traces.c.rank.is_distinct_from(Rank.REVIEWER.value), *reading.unexpired(db)]
         theirs = (rows.reviewer == reviewer) & (rows.seat == seat) & (rows.held_until > now)
         # A drawn item that nobody judged is handed out again, or the hard ones would leave the sample.
-        abandoned = (rows.reason == RANDOM) & (rows.held_until <= now)
-        begun = (
-            select(rows.trace, traces.c.id, rows.reason, rows.place)
-            .join(traces)
-            .where(theirs | abandoned, *unread)
-        )
-        handed = [tuple(row) for row in db.execute(begun.order_by(rows.place).limit(limit))]
-        taken = exists().where(rows.trace == traces.c.seq, (rows.held_until > now) | (rows.reason == RANDOM))
-        first = 1 + (db.scalar(select(func.max(rows.place))) or 0)
-        handed += _choose(db, [*unread, ~taken], range(first, first + limit - len(handed)))
-        for seq, _, reason, place in handed:
-            row = {"trace": seq, "reason": reason, "place": place, **held}
+        abandoned = rows.sampled & (rows.held_until <= now)
+        begun = select(rows.trace).join(traces).where(theirs | abandoned, *unread).order_by(rows.place)
+        seqs = db.scalars(begun.limit(limit)).all()
+        db.execute(update(reviews).where(rows.trace.in_(seqs)).values(held))
+        taken = exists().where(rows.trace == traces.c.seq, (rows.held_until > now) | rows.sampled)
+        for seq, reason, place in _choose(db, [*unread, ~taken.correlate(traces)], limit - len(seqs)):
+            row = {"trace": seq, "reason": reason, "place": place, "sampled": reason == RANDOM, **held}
             db.execute(
                 upsert(db, reviews).values(row).on_conflict_do_update(index_elements=["trace"], set_=row)
             )
-    return [{"trace_id": trace_id, "reason": reason} for _, trace_id, reason, _ in handed]
+        handed = select(traces.c.id.label("trace_id"), rows.reason).join_from(reviews, traces)
+        return [
+            row._asdict()
+            for row in db.execute(handed.where(theirs, *unread).order_by(rows.place).limit(limit))
+        ]
 
 
 def skip(store: Store, reviewer: str, trace_id: str) -> bool:
@@ -79,27 +79,41 @@ def note_removal(db: Connection, reviewer: str, conversations: Iterable[tuple[st
         )
 
 
-def _choose(db: Connection, free: list[Condition], places: range) -> list[tuple[int, str, str, int]]:
-    query = select(traces.c.seq, traces.c.id).where(*free)
+def _choose(db: Connection, free: list[Condition], count: int) -> Iterator[tuple[int, str, int]]:
+    """Each trace with its reason and place. It must cease to be `free` before the next is asked for."""
+    query = select(traces.c.seq).where(*free)
+    first = 1 + (db.scalar(select(func.max(reviews.c.place))) or 0)
     # The draw is a fifth of what is handed out, however much was asked for.
-    if not (places := places[: len(db.execute(query.limit(len(places))).all())]):
-        return []
-    # The draw comes first, so that it is from all of them and not from what the other reasons leave.
-    drawn = list(db.execute(query.order_by(func.random()).limit(sum(at % _EVERY == 0 for at in places))))
-    picked: dict[int, tuple[str, str]] = {}
+    places = range(first, first + len(db.scalars(query.limit(count)).all()))
+    drawn, rest = [at for at in places if at % _EVERY == 0], [at for at in reversed(places) if at % _EVERY]
+    yield from ((seq, RANDOM, drawn.pop()) for seq in _draw(db, free, len(drawn)))
     for reason, condition in _REASONS.items():
-        others = traces.c.seq.not_in([*picked, *(row.seq for row in drawn)])
-        newest = query.where(condition, others).order_by(traces.c.created_at.desc(), traces.c.seq.desc())
-        rows = db.execute(newest.limit(len(places) - len(drawn) - len(picked)))
-        picked |= {row.seq: (row.id, reason) for row in rows}
-    if short := len(places) - len(drawn) - len(picked):  # Nothing else needs a person.
-        others = traces.c.seq.not_in([*picked, *(row.seq for row in drawn)])
-        drawn += db.execute(query.where(others).order_by(func.random()).limit(short))
-    chosen, ranked = [], list(picked.items())[::-1]
-    for place in places:
-        if drawn and (place % _EVERY == 0 or not ranked):
-            chosen.append((*drawn.pop(), RANDOM, place))
-        elif ranked:
-            seq, its = ranked.pop()
-            chosen.append((seq, *its, place))
-    return chosen
+        newest = query.where(condition).order_by(traces.c.created_at.desc(), traces.c.seq.desc())
+        yield from ((seq, reason, rest.pop()) for seq in db.scalars(newest.limit(len(rest))).all())
+    # Nothing else needs a person.
+    yield from ((seq, RANDOM, rest.pop()) for seq in _draw(db, free, len(rest)))
+
+
+def _draw(db: Connection, free: list[Condition], count: int) -> list[int]:
+    """Free traces, drawn from those that were handed out for a reason too: the doubtful ones go out first.
+
+    Where the draw falls on one of these, a free trace with the same reason stands in for it. If none is left,
+    it joins the sample itself, with the verdict that it has or will get.
+    """
+    if not count:
+        return []
+    shuffled, unsampled = select(traces.c.seq).order_by(func.random()), ~reviews.c.sampled
+    alike = cache(lambda reason: db.scalars(shuffled.where(*free, _REASONS[reason]).limit(count)).all())
+    everything = shuffled.add_columns(and_(*free), reviews.c.reason).outerjoin(reviews)
+    enough = 2 * count + (db.scalar(select(func.count()).where(unsampled)) or 0)
+    drawn: list[int] = []
+    for seq, is_free, reason in db.execute(everything.where(and_(*free) | unsampled).limit(enough)).all():
+        if len(drawn) == count:
+            break
+        if seq in drawn:
+            continue
+        if found := seq if is_free else next((each for each in alike(reason) if each not in drawn), None):
+            drawn.append(found)
+        else:
+            db.execute(update(reviews).filter_by(trace=seq).values(sampled=True))
+    return drawn

@@ -9,8 +9,8 @@ from itertools import islice
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from gateway.judging.graders import Case
-from gateway.loop.interface import Json
+from gateway.core.values import Json
+from gateway.judging.case import Case
 from gateway.wire import Message
 
 #: What a rubric is made of. A judge whose other fields change is the same judge.

@@ -24,16 +24,16 @@ from sqlalchemy import (
 )
 
 from gateway.core.errors import Refusal
+from gateway.core.values import Json, iso
 from gateway.delivery.backend import Backend
 from gateway.delivery.feedback import conversation_of
 from gateway.judging import candidates, definitions, rubrics, stored
+from gateway.judging.case import Case, case_of
 from gateway.judging.definitions import Redact
-from gateway.judging.graders import Case
 from gateway.judging.tables import items, runs
 from gateway.loop.embedded import judging
 from gateway.loop.embedded.tables import traces
-from gateway.loop.embedded.values import iso, storable
-from gateway.loop.interface import Json
+from gateway.loop.embedded.values import storable
 from gateway.loop.ranks import PASSES_AT, SCORED
 from gateway.store import derived
 from gateway.store.database import Store
@@ -56,7 +56,7 @@ class Item(NamedTuple):
 
     @property
     def case(self) -> Case:
-        return stored.case_of(self.trace, self.candidate)
+        return case_of(self.trace, self.candidate)
 
 
 def count_unclaimed(backend: Backend, judge: Json, limit: int | None) -> int:
@@ -144,10 +144,9 @@ def waiting(store: Store, run_id: str) -> Iterator[Item]:
         for seq, number in some:
             with store.read() as db:
                 trace = stored.load(db, [seq]).get(seq)
-                others = candidates.of(db, [trace["id"]])[trace["id"]] if trace and number else []
-            candidate = next((each for each in others if each["number"] == number), None)
-            if trace and (candidate or not number):
-                yield Item(seq, trace, candidate)
+                others = candidates.of(db, [trace["id"]], number)[trace["id"]] if trace and number else []
+            if trace and (others or not number):
+                yield Item(seq, trace, *others)
         before = some[-1].trace, some[-1].candidate
 
 

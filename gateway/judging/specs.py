@@ -15,9 +15,9 @@ from pydantic import (
 from gateway import wire
 from gateway.config.values import source
 from gateway.core.labels import LABEL_RULE, is_label
+from gateway.core.values import Json
 from gateway.judging.graders import KINDS
 from gateway.loop.embedded.values import invalid
-from gateway.loop.interface import Json
 
 
 def _name(text: str) -> str:

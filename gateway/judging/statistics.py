@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from statistics import NormalDist
 
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 
 _Z = NormalDist().inv_cdf(0.975)
 

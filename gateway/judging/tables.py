@@ -30,15 +30,16 @@ items = Table(
     sqlite_with_rowid=False,
 )
 
-#: What the queue has handed out, numbered by `place`.
+#: What the queue has handed out, numbered by `place`. The `sampled` ones are a fair sample of answers.
 reviews = Table(
     "reviews",
     metadata,
     Column("trace", BigInteger, its_trace(), primary_key=True, autoincrement=False),
     Column("place", BigInteger, nullable=False, index=True),
-    Column("reason", Text, nullable=False, index=True),
+    Column("reason", Text, nullable=False),
     Column("reviewer", Text, nullable=False),
     Column("seat", Text, nullable=False),
     Column("held_until", Double, nullable=False, index=True),
+    Column("sampled", Boolean, nullable=False, server_default=false(), index=True),
     Column("leaked", Boolean, nullable=False, server_default=false()),
 )

@@ -4,10 +4,10 @@ from collections import Counter
 
 from sqlalchemy import Connection, select
 
+from gateway.core.values import Json
 from gateway.judging import definitions, statistics
 from gateway.judging.tables import items, runs
 from gateway.loop.embedded.tables import traces
-from gateway.loop.interface import Json
 from gateway.loop.ranks import PASSES_AT, WORDS, Rank
 
 _LEAST_PAIRS, _LEAST_KAPPA = 30, 0.4

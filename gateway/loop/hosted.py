@@ -17,8 +17,9 @@ from gateway.config.model import HostedLoop as Settings
 from gateway.core.network import proxy_for, retry_after, tls_context
 from gateway.core.reasons import Skip
 from gateway.core.trace import Redacted
+from gateway.core.values import Json
 from gateway.loop import paging
-from gateway.loop.interface import Consent, Json, LoopError, Receipt, refuse_if_stale
+from gateway.loop.interface import Consent, LoopError, Receipt, refuse_if_stale
 from gateway.loop.ranks import Rank, rank_of
 from gateway.store.texts import fields_of
 from gateway.wire.jsonio import count, obj, objects

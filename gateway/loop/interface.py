@@ -10,8 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from gateway.core.errors import Refusal
 from gateway.core.reasons import Skip
 from gateway.core.trace import Redacted
-
-Json = dict[str, Any]
+from gateway.core.values import Json as Json
 
 
 class LoopError(Refusal):

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
-from gateway.loop.interface import Json, LoopError, TraceStore
+from gateway.core.values import Json
+from gateway.loop.interface import LoopError, TraceStore
 
 T = TypeVar("T")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-Signal = dict[str, Any]
+from gateway.core.values import Json
 
 #: Each verdict that settles an answer, with the word that filters and statistics use for it.
 WORDS = {"accepted": "good", "rejected": "bad", "edited": "corrected", "gold": "corrected"}
@@ -39,10 +39,10 @@ class Decision(NamedTuple):
     #: One of WORDS, or UNCERTAIN, or DISPUTED.
     verdict: str
     rank: Rank
-    signal: Signal
+    signal: Json
 
 
-def decide(signals: Iterable[Signal], outcomes: Iterable[Signal] = ()) -> Decision | None:
+def decide(signals: Iterable[Json], outcomes: Iterable[Json] = ()) -> Decision | None:
     """From a trace's signals, oldest first, and the `outcomes_of` its conversation."""
     given = [*_standing(signals), *outcomes]
     # The sort is stable, so each rank ends with its newest signal about this very answer, if it has one.
@@ -56,32 +56,36 @@ def decide(signals: Iterable[Signal], outcomes: Iterable[Signal] = ()) -> Decisi
     return Decision(verdict, rank, newest[rank])
 
 
-def outcomes_of(conversation: Iterable[Sequence[Signal]]) -> list[Signal]:
+def outcomes_of(conversation: Iterable[Sequence[Json]]) -> list[Json]:
     """What stands of the signals about a whole conversation, given those of each of its traces."""
-    told: list[Signal] = []
+    told: list[Json] = []
     for signals in conversation:
         told += filter(is_outcome, _standing(signals))
         told += (each for each in signals if is_outcome(each) and each.get("verdict") == WITHDRAWN)
     return _standing(sorted(told, key=lambda each: str(each.get("created_at"))))
 
 
-def rank_of(signal: Signal) -> Rank:
+def rank_of(signal: Json) -> Rank:
     """Only the gateway writes `rank`, since only it knows whose key a signal came with."""
     if signal.get("rank") == Rank.REVIEWER:
         return Rank.REVIEWER
     return SOURCES.get(str(signal.get("source") or "human"), Rank.BEHAVIOURAL)
 
 
-def is_outcome(signal: Signal) -> bool:
+def is_outcome(signal: Json) -> bool:
     return signal.get("scope") == "conversation"
+
+
+def may_reach_other_turns(signal: Json) -> bool:
+    return is_outcome(signal) or signal.get("verdict") == WITHDRAWN
 
 
 def stored_verdict(word: str) -> str:
     return _VERDICTS.get(word, word)
 
 
-def _standing(signals: Iterable[Signal]) -> list[Signal]:
-    standing: list[Signal] = []
+def _standing(signals: Iterable[Json]) -> list[Json]:
+    standing: list[Json] = []
     for signal in signals:
         if signal.get("verdict") == WITHDRAWN:
             standing = [each for each in standing if not _takes_back(signal, each)]
@@ -90,7 +94,7 @@ def _standing(signals: Iterable[Signal]) -> list[Signal]:
     return standing
 
 
-def _takes_back(withdrawal: Signal, signal: Signal) -> bool:
+def _takes_back(withdrawal: Json, signal: Json) -> bool:
     return (
         rank_of(withdrawal) == rank_of(signal)
         and (withdrawal.get("author") or "") == (signal.get("author") or "")
@@ -98,7 +102,7 @@ def _takes_back(withdrawal: Signal, signal: Signal) -> bool:
     )
 
 
-def _meaning(signal: Signal) -> str:
+def _meaning(signal: Json) -> str:
     """Empty for a verdict that only a hosted loop knows."""
     verdict, score = stored_verdict(str(signal.get("verdict"))), signal.get("score")
     if verdict == SCORED and isinstance(score, int | float):

@@ -17,7 +17,7 @@ from gateway.core.errors import UserError
 from gateway.core.network import retry_after
 from gateway.core.prices import Prices
 from gateway.core.reasons import Skipped
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 from gateway.proxy.connection import UpstreamError
 from gateway.proxy.transport import Request
 from gateway.proxy.upstreams import Upstream, Upstreams

@@ -8,10 +8,11 @@ from typing import Any
 from gateway import wire
 from gateway.config import Config, load_config
 from gateway.core.errors import UserError
+from gateway.core.values import Json
 from gateway.delivery.backend import Backend
 from gateway.judging import definitions, grading, matching, rubrics, trust
-from gateway.judging.graders import Case, grade
-from gateway.loop.interface import Json
+from gateway.judging.case import Case
+from gateway.judging.graders import grade
 from gateway.models.client import CallFailed, Model
 from gateway.models.judge_run import ask_judge
 from gateway.models.pool import work_through
@@ -125,5 +126,5 @@ def _judged(
             return str(error)
         return None
 
-    work_through(todo, judge, concurrency=_AT_ONCE, models=models.values(), tick=lambda: None)
+    work_through(todo, judge, concurrency=_AT_ONCE, models=models.values())
     return scores

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from gateway.core.keyed import Keyed
+from gateway.core.values import Json
 from gateway.delivery.backend import Backend
 from gateway.loop import paging
 from gateway.loop.embedded import reading, tables
-from gateway.loop.interface import Json
 from gateway.privacy.erasure import NOTHING_STORED
 from gateway.privacy.finding import Conversation, Known, Search, Target, rows_of
 from gateway.privacy.turns import other_speakers, own_messages
@@ -81,6 +81,8 @@ def _stored(db: Connection, conversation: Conversation) -> Iterator[_Record]:
     # With a hosted loop too: the embedded one may hold traces from before the switch.
     for seqs in batches(db.scalars(select(tables.traces.c.seq).where(its[tables.traces])).all()):
         for trace in reading.load(db, seqs, with_signals=True):
+            if trace["feedback"] not in trace["signals"]:  # It came with another turn, maybe a stranger's.
+                trace["feedback"] = None
             yield _Record("traces", trace["id"], trace)
     rows = db.execute(select(outbox).where(its[outbox]).order_by(outbox.c.seq)).all()
     for row, body in zip(rows, bodies.load(db, [row.body for row in rows]), strict=True):

@@ -13,12 +13,12 @@ from gateway.core.errors import UserError
 from gateway.core.keyed import hashed_conversation_id
 from gateway.core.reasons import Drop
 from gateway.core.sample_id import ON_ITS_WAY_SECONDS, issued_at
+from gateway.core.values import Json
 from gateway.delivery import outbox
 from gateway.delivery.backend import Backend
 from gateway.loop import LoopError, TraceStore, paging
 from gateway.loop.embedded import removal, tables
 from gateway.loop.embedded.values import no_such_trace
-from gateway.loop.interface import Json
 from gateway.privacy.finding import TRACE_ID, Conversation, Known, Search, Target, rows_of
 from gateway.privacy.turns import Selection
 from gateway.store import audit, derived, history, schema, tombstones

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from gateway.core.reasons import Drop
+from gateway.core.values import Json
 from gateway.delivery import outbox
 from gateway.delivery.backend import Backend
-from gateway.loop.interface import Json
 from gateway.privacy.finding import Search, Target
 from gateway.store import audit, history, schema, tombstones
 from gateway.store.database import Store

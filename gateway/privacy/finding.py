@@ -13,11 +13,11 @@ from sqlalchemy import Column, ColumnElement, Connection, Table, and_, null, or_
 
 from gateway.core.keyed import USER_LABEL, Keyed, hashed_conversation_id
 from gateway.core.sample_id import issued_at
+from gateway.core.values import Json, iso
 from gateway.delivery.feedback import conversation_of
 from gateway.loop import TraceStore, paging
 from gateway.loop.embedded import filters, reading, tables
-from gateway.loop.embedded.values import iso, storable
-from gateway.loop.interface import Json
+from gateway.loop.embedded.values import storable
 from gateway.store import bodies, derived, texts
 from gateway.store.database import Store, batches
 from gateway.store.receipts import ERASED

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate, repeat
 from typing import NamedTuple
 
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 from gateway.privacy.finding import Known
 from gateway.wire.jsonio import obj, objects
 

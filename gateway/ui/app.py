@@ -7,9 +7,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.api.serving import ApiCall, Operation, app_of
 from gateway.core.keyed import USER_LABEL
+from gateway.core.values import Json
 from gateway.datasets.options import Reason
 from gateway.loop.embedded.values import TAG
-from gateway.loop.interface import Json
 from gateway.server.callers import Open
 from gateway.server.services import Services
 from gateway.ui import exports

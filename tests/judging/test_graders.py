@@ -4,7 +4,8 @@ import pytest
 
 from gateway.core.errors import Refusal
 from gateway.judging import matching, specs
-from gateway.judging.graders import Case, Grader, grade
+from gateway.judging.case import Case
+from gateway.judging.graders import Grader, grade
 from tests.judging.support import RUBRIC, call, said
 
 HIDDEN = "[redacted:email:abcdefgh]"

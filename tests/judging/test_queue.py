@@ -1,10 +1,13 @@
 import time
 from collections import Counter
 
+import pytest
+
+from gateway import wire
 from gateway.judging import quality, queue, trust
 from gateway.privacy import rescan
 from tests.judging.support import add_judge, score_all
-from tests.loop.support import judge, post
+from tests.loop.support import fields, judge, post
 
 
 def review(loop, trace_id, verdict):
@@ -75,6 +78,30 @@ def test_only_the_random_fifth_measures_quality_and_leaks(local, store_settings)
     for by, name in (("label", "billing"), ("model", "small-1"), ("source", "support")):
         assert quality.quality(local, {}, by)["groups"] == [{"name": name, **told}]
     assert quality.quality(local, {"deployment_id": "sales"})["good"]["rate"] is None
+
+
+@pytest.mark.parametrize("at_once", [10, 100])
+def test_quality_holds_where_reviewers_read_most_answers_and_the_doubtful_first(local, at_once):
+    backend, loop = local, local.loop
+    bodies = [fields(feedback={"verdict": "bad" if number % 2 else "good"}) for number in range(100)]
+    truth = {
+        receipt.trace_id: body["feedback"]["verdict"]
+        for body, receipt in zip(bodies, loop.post(list(map(wire.dumps, bodies))), strict=True)
+    }
+    for _ in range(100 // at_once):
+        for item in queue.take(backend.store, "ana", at_once):
+            review(loop, item["trace_id"], truth[item["trace_id"]])
+    good = quality.quality(backend, {})["good"]
+    # The draws of what nobody had read would alone give about 0.85.
+    assert good["n"] > 50 and 0.45 < good["rate"] < 0.7
+
+
+def test_an_outcome_sends_its_conversations_turns_to_the_queue(backend, loop):
+    turns = [post(loop, question, conversation_id="c") for question in ("One?", "Two?")]
+    judge(loop, turns[1], verdict="bad", scope="conversation")
+    assert queue.take(backend.store, "ana", 2) == [
+        {"trace_id": it, "reason": "thumbs_down"} for it in turns[::-1]
+    ]
 
 
 def test_a_judge_that_disagrees_with_thirty_reviews_loses_trust(backend, loop):

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from gateway.judging import rubrics, statistics
-from gateway.judging.graders import Case
+from gateway.judging.case import Case
 from tests.judging.support import RUBRIC, call, said, verdict
 
 FULL_MARKS = json.dumps(verdict(1, reason="Perfect"))

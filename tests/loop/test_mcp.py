@@ -52,9 +52,9 @@ async def run_the_loop(call, backend):
     messages = [{"role": "user", "content": f"Write to {EMAIL}"}]
     made = await call("capture_trace", source="shop", model="m", messages=messages, completion="Sent.")
     its = {"trace_id": made["trace_id"]}
-    assert (await call("import_rows", source="shop", rows=[{"prompt": "Hello", "completion": "Hi"}]))[
-        "imported"
-    ] == 1
+    row = {"prompt": "Hello", "completion": "Hi", "label": True}
+    [imported] = (await call("import_rows", source="shop", rows=[row]))["trace_ids"]
+    assert (await call("get_trace", trace_id=imported))["trace"]["feedback"]["rank"] == 4
     await call("label_trace", **its, labels=["mail", "spare"])
     await call("remove_label", **its, label="spare")
     assert [each["label"] for each in (await call("list_labels"))["labels"]] == ["mail"]

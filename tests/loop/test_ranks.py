@@ -1,5 +1,7 @@
 """Who decides: the rules themselves, and who gets which rank on the routes."""
 
+import secrets
+
 import pytest
 
 from gateway.loop import ranks
@@ -68,6 +70,26 @@ def test_filters_and_statistics_follow_the_deciding_signal(loop):
     assert loop.stats()["feedback"] == {"good": 0, "bad": 1, "corrected": 0, "unreviewed": 1}
 
 
+def test_an_outcome_reaches_earlier_and_later_turns_until_it_is_withdrawn_or_deleted(loop):
+    def verdicts():
+        return [loop.trace(each)["verdict"] for each in turns]
+
+    turns = [post(loop, conversation_id="c") for _ in range(3)]
+    others = [post(loop, conversation_id="d"), post(loop, conversation_id="c", deployment_id="sales")]
+    judge(loop, turns[0], verdict="good")
+    outcome = judge(loop, turns[2], verdict="bad", scope="conversation")
+    turns.append(post(loop, conversation_id="c"))
+    assert verdicts() == ["accepted", "rejected", "rejected", "rejected"]
+    assert (ids(loop, signal="bad"), ids(loop, unsignalled="true")) == (turns[:0:-1], others[::-1])
+    assert (loop.trace(turns[1])["feedback"], loop.trace(turns[1])["signals"]) == (outcome, [])
+    judge(loop, turns[1], verdict="withdrawn", scope="conversation")
+    assert verdicts() == ["accepted", None, None, None]
+    judge(loop, turns[3], verdict="good", scope="conversation")
+    assert verdicts() == ["accepted"] * 4
+    loop.delete(turns.pop())
+    assert verdicts() == ["accepted", None, None]
+
+
 @pytest.fixture(scope="module")
 def gateway(tmp_path_factory):
     gateway = Gateway(tmp_path_factory.mktemp("gateway"), "http://127.0.0.1:9", reviewers=KEYS)
@@ -82,7 +104,9 @@ def send(gateway, trace_id, who, *, page=False, **signal):
 
 
 def posted(gateway, **more):
-    return gateway.admin("POST", "/traces", json=fields(**more)).json()["trace_id"]
+    return gateway.admin("POST", "/traces", json=fields(conversation_id=secrets.token_hex(4), **more)).json()[
+        "trace_id"
+    ]
 
 
 def read(gateway, trace_id):

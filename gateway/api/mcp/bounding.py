@@ -4,7 +4,7 @@ from itertools import islice
 from typing import Any
 
 from gateway import wire
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 
 MOST_BYTES = 40_000
 

@@ -17,7 +17,7 @@ from gateway.api.mcp.tools import TOOLS, Call, call_of
 from gateway.capturing.pipeline import Pipeline
 from gateway.config import Config
 from gateway.core.errors import UserError
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 from gateway.proxy.keys import Keys
 from gateway.server.services import Services
 from gateway.store.texts import DEPTH

@@ -9,7 +9,7 @@ from gateway import wire
 from gateway.api.openapi import PARAMETERS, path_names, schema_of
 from gateway.api.operations import OPERATIONS
 from gateway.core.errors import UserError
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 
 _BY_ROUTE = {each.route: each for each in OPERATIONS}
 _ROWS = "GET /datasets/{dataset_id}/export"
@@ -73,7 +73,11 @@ TOOLS = {
         destroys=True,
     ),
     "loop_capture_trace": Tool("POST /traces"),
-    "loop_import_rows": Tool("POST /import", "A row has `messages`, or a `prompt` and its `completion`."),
+    "loop_import_rows": Tool(
+        "POST /import",
+        f"A row has `messages`, or a `prompt` and its `completion`. {_AS_JUDGE}",
+        ("verdict_source",),
+    ),
     "loop_list_traces": Tool("GET /traces", f"It gives {_LISTED}, and at most {_MOST_LISTED}."),
     "loop_get_trace": Tool("GET /traces/{trace_id}"),
     "loop_add_signal": Tool("POST /traces/{trace_id}/signals", _AS_JUDGE, ("source",)),
@@ -128,6 +132,8 @@ def _filled_in(name: str, given: Json, route: str) -> Json:
     match name:
         case "loop_add_signal":
             return given | {"source": "judge"}
+        case "loop_import_rows":
+            return given | {"verdict_source": "judge"}
         case "loop_add_candidate" if "score" in given:
             return given | {"score_source": "judge"}
         case "loop_capture_trace" if isinstance(given.get("feedback"), dict):

@@ -142,6 +142,7 @@ class Importer:
         entry, answer = row.entry, row.entry.answer or {}
         truth = {"ground_truth": entry.ground_truth} if entry.ground_truth else {}
         metadata = {"origin": "imported", "created_at": entry.created_at and iso(entry.created_at)}
+        said_by = {"source": source} if (source := self._about.get("verdict_source")) else {}
         labelled = bool(USER_LABEL.fullmatch(entry.user))
         trace = {
             "deployment_id": self._source,
@@ -153,7 +154,7 @@ class Importer:
             "request_id": row.request_ids[0],
             "metadata": {name: value for name, value in metadata.items() if value} | entry.metadata | truth,
             "labels": [entry.user] * labelled + (self._about.get("labels") or []),
-            "feedback": entry.feedback and entry.feedback | truth,
+            "feedback": entry.feedback and entry.feedback | truth | said_by,
             **entry.counts,
         }
         trace = {name: value for name, value in trace.items() if value}

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, insert, select
 
+from gateway.core.values import Json
 from gateway.loop.embedded.tables import arrivals, definitions, traces
-from gateway.loop.interface import Json
 
 STUCK = "stuck-loop"
 
-_ANY_GRADER = (
+ANY_GRADER = (
     select(definitions.c.id)
     .where(definitions.c.kind == "grader", definitions.c.retired_at.is_(None))
     .limit(1)
@@ -49,7 +49,7 @@ def announce(db: Connection, new: Sequence[tuple[int, str, Turn, Sequence[str]]]
     if later := [(conversation, turn.before) for _, conversation, turn, _ in new if turn.before]:
         conversations, turns = map(list, zip(*later, strict=True))
         forks = set(map(tuple, db.execute(_FORKS, {"conversations": conversations, "turns": turns})))
-    graded = db.scalar(_ANY_GRADER)
+    graded = db.scalar(ANY_GRADER)
     rows = [
         {"trace": seq, "fork": turn.before if (conversation, turn.before) in forks else None}
         for seq, conversation, turn, labels in new

@@ -7,9 +7,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, insert, or_, select
 
 from gateway import wire
+from gateway.core.values import DAY, Json, iso
 from gateway.loop.embedded.tables import consent_changes, consents, traces
-from gateway.loop.embedded.values import DAY, folded, iso, storable
-from gateway.loop.interface import Consent, Json, refuse_if_stale
+from gateway.loop.embedded.values import folded, storable
+from gateway.loop.interface import Consent, refuse_if_stale
 from gateway.store.database import upsert
 
 _NEVER_DECIDED = {

@@ -9,8 +9,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, exists, false, select
 
 from gateway.core.keyed import Keyed
+from gateway.core.values import DAY
 from gateway.loop.embedded.tables import labels, signals, traces
-from gateway.loop.embedded.values import DAY, TAG, author_digest, digest, folded, invalid, storable
+from gateway.loop.embedded.values import TAG, author_digest, digest, folded, invalid, storable
 from gateway.loop.ranks import DECIDED, WORDS
 
 MAX_PAGE = 200

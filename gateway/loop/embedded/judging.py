@@ -3,26 +3,20 @@
 import secrets
 import time
 from collections.abc import Sequence
-from itertools import groupby
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from gateway import wire
 from gateway.core.keyed import USER_LABEL
 from gateway.core.labels import MAX_LABELS
+from gateway.core.values import Json, iso
 from gateway.loop import ranks
-from gateway.loop.embedded import search
+from gateway.loop.embedded import decisions, search
 from gateway.loop.embedded.tables import labels, signals, traces
-from gateway.loop.embedded.values import TAG, author_digest, folded, invalid, iso, skim
-from gateway.loop.interface import Json, LoopError
+from gateway.loop.embedded.values import TAG, author_digest, folded, invalid
+from gateway.loop.interface import LoopError
 
 _Places = dict[tuple[str, str], str | None]
-_SIGNALS = (
-    select(signals.c.trace, signals.c.body)
-    .where(signals.c.trace.in_(bindparam("seqs")))
-    .order_by(signals.c.trace, signals.c.seq)
-)
-_DECIDE = update(traces).where(traces.c.seq == bindparam("number"))
 
 
 def as_signal(trace_id: str, feedback: Json) -> Json:
@@ -48,14 +42,13 @@ def add_signals(db: Connection, given: Sequence[tuple[int, Json]]) -> None:
     """Each is a trace's number and what `as_signal` made. Their traces are then decided again."""
     if not given:
         return
-    db.execute(insert(signals), [{"trace": seq, **signal_row(signal)} for seq, signal in given])
-    stored = groupby(db.execute(_SIGNALS, {"seqs": [seq for seq, _ in given]}), lambda row: row.trace)
-    decisions = {seq: ranks.decide(skim(row.body) for row in rows) for seq, rows in stored}
-    rows = [
-        {"number": seq, "verdict": it and it.verdict, "rank": it and int(it.rank)}
-        for seq, it in decisions.items()
-    ]
-    db.execute(_DECIDE, rows)
+    rows = [{"trace": seq, "outcome_of": None, **signal_row(signal)} for seq, signal in given]
+    for row, (seq, signal) in zip(rows, given, strict=True):
+        if ranks.is_outcome(signal):
+            row["outcome_of"] = db.scalar(select(traces.c.conversation).where(traces.c.seq == seq))
+    db.execute(insert(signals), rows)
+    others = decisions.spoken_for_by(db, [seq for seq, it in given if ranks.may_reach_other_turns(it)])
+    decisions.decide_again(db, others.union(seq for seq, _ in given))
     if worded := [seq for seq, signal in given if search.text_of_signal(signal)]:
         search.forget(db, worded)
 

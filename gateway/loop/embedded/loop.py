@@ -7,10 +7,12 @@ from typing import Any
 from gateway.core.prices import Prices
 from gateway.core.reasons import Skip
 from gateway.core.trace import Redacted, Subject
+from gateway.core.values import Json
 from gateway.loop.embedded import consent, filters, judging, reading, recording, removal, search, summary
 from gateway.loop.embedded.datasets import Datasets
 from gateway.loop.embedded.tables import traces
-from gateway.loop.interface import Consent, Json, Receipt
+from gateway.loop.interface import Consent, Receipt
+from gateway.loop.ranks import may_reach_other_turns
 from gateway.store import texts, tombstones
 from gateway.store.database import Store, batches
 from gateway.store.tidying import Tidier
@@ -67,9 +69,9 @@ class EmbeddedLoop:
             return Receipt(trace_id if recording.replace(db, trace_id, trace) else None)
 
     def signal(self, trace_id: str, feedback: Redacted) -> Json:
-        with self._store.write() as db:
-            seq = reading.number_of(db, trace_id, lock=True)
-            return judging.add_signal(db, seq, trace_id, texts.fields_of(feedback))
+        given = texts.fields_of(feedback)
+        with self._store.write(alone=may_reach_other_turns(given)) as db:
+            return judging.add_signal(db, reading.number_of(db, trace_id, lock=True), trace_id, given)
 
     def add_labels(self, trace_id: str, changes: Redacted) -> list[Json]:
         with self._store.write() as db:

@@ -6,14 +6,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, func, select, tuple_
 
-from gateway import wire
+from gateway.core.values import Json, iso
 from gateway.loop import ranks
-from gateway.loop.embedded import consent, search
+from gateway.loop.embedded import consent, decisions, search
 from gateway.loop.embedded.filters import Condition, Filters, carriers, cursor
-from gateway.loop.embedded.tables import labels, signals, traces
-from gateway.loop.embedded.values import TAG, iso, no_such_trace, storable
-from gateway.loop.interface import Json
-from gateway.store import bodies, texts
+from gateway.loop.embedded.tables import labels, traces
+from gateway.loop.embedded.values import TAG, no_such_trace, storable
+from gateway.store import bodies
 
 #: Up to this many traces are quicker to fetch and sort than to find by walking an index.
 _FEW = 5000
@@ -87,18 +86,17 @@ def load(db: Connection, seqs: Sequence[int], *, with_signals: bool = False) -> 
 
 
 def by_number(db: Connection, seqs: Sequence[int], *, with_signals: bool) -> dict[int, Json]:
-    carried, judged = defaultdict(list), defaultdict(list)
+    carried = defaultdict(list)
     for label in db.execute(select(labels).where(labels.c.trace.in_(seqs)).order_by(labels.c.place)):
         carried[label.trace].append(label)
-    for signal in db.execute(select(signals).where(signals.c.trace.in_(seqs)).order_by(signals.c.seq)):
-        judged[signal.trace].append(wire.loads(signal.body, texts.DEPTH))
     rows, found = db.execute(select(traces).where(traces.c.seq.in_(seqs))).all(), {}
+    heard = decisions.heard(db, rows)
     for row, fields in zip(rows, bodies.load(db, [row.body for row in rows]), strict=True):
         trace = found[row.seq] = _trace(row, fields, carried[row.seq])
-        decision = ranks.decide(judged[row.seq])
+        decision = ranks.decide(heard[row.seq].speaking)
         trace["feedback"] = decision and decision.signal
         if with_signals:
-            trace["signals"] = judged[row.seq]
+            trace["signals"] = heard[row.seq].own
     return {seq: found[seq] for seq in seqs if seq in found}
 
 

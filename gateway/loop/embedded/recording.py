@@ -15,10 +15,11 @@ from gateway.core.prices import tokens_of
 from gateway.core.reasons import Skip
 from gateway.core.sample_id import issued_at
 from gateway.core.trace import Redacted
-from gateway.loop.embedded import arriving, consent, judging, search
+from gateway.core.values import Json
+from gateway.loop.embedded import arriving, consent, decisions, judging, search
 from gateway.loop.embedded.tables import labels, traces
 from gateway.loop.embedded.values import TAG, digest, skim
-from gateway.loop.interface import Consent, Json, Receipt
+from gateway.loop.interface import Consent, Receipt
 from gateway.store import bodies
 from gateway.store.database import take_turns
 
@@ -123,11 +124,12 @@ def _insert(db: Connection, new: list[Posted], consents: dict[str, Consent]) -> 
         db.execute(insert(labels), label_rows)
     arrived = zip(seqs, new, tags, strict=True)
     arriving.announce(db, [(seq, each.conversation, each.turn, its) for seq, each, its in arrived])
+    decisions.inherit(db, {seq: each.conversation for seq, each in zip(seqs, new, strict=True)})
     for seq, each in zip(seqs, new, strict=True):
         if each.attributes:
             judging.add_labels(db, seq, {"attributes": each.attributes})
         if feedback := each.fields.get("feedback"):
-            judging.add_signal(db, seq, each.id, feedback | ({"source": "import"} if each.imported else {}))
+            judging.add_signal(db, seq, each.id, ({"source": "import"} if each.imported else {}) | feedback)
 
 
 def _filtered_by(trace: Json) -> Json:

@@ -21,10 +21,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import Connection, delete, exists, func, insert, select
 
 from gateway.core.keyed import USER_LABEL
+from gateway.core.values import Json
 from gateway.loop.embedded.filters import Condition, Filters
 from gateway.loop.embedded.tables import labels, sieve, signals, traces
 from gateway.loop.embedded.values import TAG, skim
-from gateway.loop.interface import Json
 from gateway.store import texts
 from gateway.store.database import Store, batches
 from gateway.store.schema import bodies

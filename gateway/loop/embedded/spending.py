@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import BigInteger, Connection, cast, func, select
 
 from gateway.core.prices import TOKENS, Prices
+from gateway.core.values import Json
 from gateway.loop.embedded.filters import Condition
-from gateway.loop.interface import Json
 from gateway.store import bodies
 from gateway.store.schema import traces
 

@@ -8,12 +8,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from gateway.core.prices import Prices
+from gateway.core.values import DAY, Json, iso
 from gateway.loop.embedded import consent, reading, search
 from gateway.loop.embedded.filters import Condition, Filters
 from gateway.loop.embedded.spending import spending
 from gateway.loop.embedded.tables import labels, signals, traces
-from gateway.loop.embedded.values import DAY, iso
-from gateway.loop.interface import Json
 from gateway.loop.ranks import DECIDED, WORDS
 from gateway.store import tallies
 from gateway.store.database import batches

@@ -48,7 +48,7 @@ consent_changes = Table(
 
 traces = schema.traces
 
-#: `author` is a digest.
+#: `author` is a digest. `outcome_of` is the conversation's key, for a signal about all of it.
 signals = Table(
     "loop_signals",
     metadata,
@@ -57,7 +57,9 @@ signals = Table(
     Column("verdict", Text, nullable=False, index=True),
     Column("body", LargeBinary, nullable=False),
     Column("author", Text),
+    Column("outcome_of", Text),
     schema.index_where_given("loop_signals", "author"),
+    schema.index_where_given("loop_signals", "outcome_of"),
 )
 
 #: `key` is an attribute's name, or `tag` for a plain label.

@@ -2,23 +2,20 @@
 
 import hashlib
 import re
-from datetime import UTC, datetime
 
 import orjson
 
 from gateway import wire
-from gateway.loop.interface import Json, LoopError
+from gateway.core.values import DAY as DAY
+from gateway.core.values import Json
+from gateway.core.values import iso as iso
+from gateway.loop.interface import LoopError
 from gateway.store.texts import DEPTH
 
-DAY = 86400
 #: The key of a plain label.
 TAG = "tag"
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-
-
-def iso(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def storable(text: str) -> str:

@@ -14,6 +14,15 @@ def _its_trace(*, index: bool = False) -> sa.Column[int]:
 
 def upgrade() -> None:
     op.add_column("loop_traces", sa.Column("turn", sa.Integer))
+    op.add_column("loop_signals", sa.Column("outcome_of", sa.Text))
+    given = sa.text("outcome_of IS NOT NULL")
+    op.create_index(
+        "ix_loop_signals_outcome_of",
+        "loop_signals",
+        ["outcome_of"],
+        sqlite_where=given,
+        postgresql_where=given,
+    )
     op.create_table(
         "loop_definitions",
         sa.Column("id", sa.Text, primary_key=True),
@@ -47,9 +56,10 @@ def upgrade() -> None:
         "reviews",
         _its_trace(),
         sa.Column("place", sa.BigInteger, nullable=False, index=True),
-        sa.Column("reason", sa.Text, nullable=False, index=True),
+        sa.Column("reason", sa.Text, nullable=False),
         sa.Column("reviewer", sa.Text, nullable=False),
         sa.Column("seat", sa.Text, nullable=False),
         sa.Column("held_until", sa.Double, nullable=False, index=True),
+        sa.Column("sampled", sa.Boolean, nullable=False, server_default=sa.false(), index=True),
         sa.Column("leaked", sa.Boolean, nullable=False, server_default=sa.false()),
     )
