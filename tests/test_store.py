@@ -1,13 +1,15 @@
 import os
+import re
 import shutil
 import socket
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
-from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import inspect
 
 from gateway.config import Config
 from gateway.core.errors import ConfigError, StoreUnavailable
@@ -15,6 +17,7 @@ from gateway.core.keyed import Keyed
 from gateway.delivery.backend import Backend
 from gateway.store import schema
 from gateway.store.database import Store
+from gateway.store.migrations import upgrade
 from tests.loop.support import ids, judge, post
 from tests.support import free_port, wait_for
 
@@ -24,14 +27,27 @@ def config(tmp_path, store_settings):
     return Config(data_dir=tmp_path, **store_settings)
 
 
-def test_the_migrations_build_exactly_the_tables_that_the_queries_use(config):
-    def declared(name, kind, _):
-        return kind != "table" or name in schema.metadata.tables
+def test_the_migrations_build_exactly_what_a_new_store_is_given(config):
+    def structure(db):
+        found = inspect(db)
+        parts = (found.get_columns, found.get_indexes, found.get_foreign_keys, found.get_table_options)
+        tables = {
+            table: [found.get_pk_constraint(table)["constrained_columns"]]
+            + [sorted(map(described, part(table))) for part in parts]
+            for table in found.get_table_names()
+        }
+        counted = "SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%' ORDER BY 1"
+        return tables, config.store or db.exec_driver_sql(counted).all()
 
-    with Backend(config) as backend, backend.store.read() as db:
-        context = MigrationContext.configure(db, opts={"include_name": declared})
-        assert compare_metadata(context, schema.metadata) == []
-        assert context.get_current_revision() == schema.REVISION
+    def described(part):
+        return re.sub(r" at 0x\w+", "", repr(part))
+
+    with closing(Store(config)) as store, store.write(alone=True) as db:
+        given = structure(db)
+        schema.metadata.drop_all(db)
+        upgrade(db)
+        assert structure(db) == given
+        assert MigrationContext.configure(db).get_current_revision() == schema.REVISION
 
 
 def test_stores_opened_at_once_agree_on_one_secret(config):

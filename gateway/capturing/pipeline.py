@@ -17,7 +17,7 @@ from gateway.capturing.link import Link
 from gateway.capturing.queue import Queue
 from gateway.capturing.recording import Recording
 from gateway.config import Config
-from gateway.core.consent import ConsentAnswers
+from gateway.core.consent import ConsentAnswers, last_switch
 from gateway.core.context import Context, Route
 from gateway.core.errors import Refusal
 from gateway.core.reasons import Skip
@@ -86,14 +86,10 @@ class Pipeline:
         if source is None or (source not in self._sources and not self._admit(source)):
             self.count_skip(OTHER_SOURCES, route, Skip.TOO_MANY_SOURCES if source else Skip.NO_CONSENT, None)
             return None
-        heard, known_skip = self._consent.get(source), None
+        known_skip = None
         if context.opted_out:
             known_skip = Skip.OPTED_OUT
-        elif (
-            heard
-            and not heard.enabled
-            and time.monotonic() - heard.asked_at < self.config.consent.refresh_seconds
-        ):
+        elif self._is_known_off(source):
             known_skip = Skip.NO_CONSENT
         elif self.config.source(source).sample_rate == 0:
             known_skip = Skip.SAMPLED_OUT
@@ -101,6 +97,12 @@ class Pipeline:
             self.count_skip(source, route, known_skip, None)
             return None
         return Recording(self._queue, source, route, path, context, request_encoding, known_skip)
+
+    def _is_known_off(self, source: str) -> bool:
+        if not (heard := self._consent.get(source)) or heard.enabled:
+            return False
+        is_fresh = time.monotonic() - heard.asked_at < self.config.consent.refresh_seconds
+        return is_fresh and not last_switch(self.config.data_dir, source).outdates(heard.asked_at)
 
     def _admit(self, source: str) -> bool:
         # Made-up names can fill the table, but they can't keep out a source that has consent.
@@ -228,12 +230,13 @@ class Pipeline:
                 self._queue.reroute(frame, link)
             case frames.Reply():
                 self._reply(frame)
+            case frames.Ended():
+                self.counts.add(frame.outcomes)
             case frames.Booked():
                 self.counts.booked(frame.number)
             case frames.Report():
                 self._workers[link] = frame.state
                 self._queue.secret = frame.secret or self._queue.secret
-                self.counts.add(frame.ended)
                 known = {source: heard.asked_at for source, heard in self._consent.items()}
                 self._consent = self._consent | {
                     source: heard

@@ -101,6 +101,8 @@ class Queue:
                     self.counts.skipped(call.source, call.route, reason, None if call.skip else sample_id)
                 elif call.route != "conversations":
                     captured[call.source, "captured", ""] += 1
+                    if not self._config.loop:
+                        captured[call.source, "delivered", ""] += 1
                 self.release(queued.claim)
                 del self._queued[sample_id]
             self.counts.add(captured, found)

@@ -11,7 +11,7 @@ from gateway.worker.frames import Hold, late
 
 
 def ask(pipeline: Pipeline, task: str, *arguments: Any, affinity: str = "") -> Any:
-    """Block until the `OnDemand` method named `task` has answered. Raises Refusal."""
+    """Block until the worker's method named `task` has answered. Raises Refusal."""
     seconds = pipeline.config.limits.redaction_seconds
     future = pipeline.ask(task, *arguments, seconds=seconds, affinity=affinity)
     try:

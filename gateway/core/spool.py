@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,9 +28,12 @@ def put(data_dir: Path, kind: str, value: Any) -> Path:
 
 
 def waiting(data_dir: Path, kind: str) -> dict[Path, Any]:
-    """Oldest first. Unlink each path once the store has committed its value."""
+    """Oldest first. Unlink each path once the store has committed its value.
+
+    The changes include those that a killed pipeline had attached to its slate.
+    """
     found = {}
-    for path in _listed(data_dir, kind):
+    for path in _listed(data_dir, lambda its: its == kind or (kind == CHANGES and _has_died(data_dir, its))):
         try:
             found[path] = orjson.loads(path.read_bytes())
         except FileNotFoundError:  # Another process took it.
@@ -100,23 +103,15 @@ class Slate:
                 os.pwrite(self._file, data.ljust(_LINE_BYTES - 1) + b"\n", line * _LINE_BYTES)
 
 
-def adopt(data_dir: Path) -> None:
-    """Let the opt-outs of killed pipelines hold."""
-    for _ in abandoned(data_dir):
-        pass
-
-
 def abandoned(data_dir: Path) -> Iterator[tuple[Path, list[Any]]]:
-    """The slate of each pipeline that was killed, and its lines. What was attached to it now holds."""
-    for path in _listed(data_dir, _SLATE):
-        try:
-            with path.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                written = file.read()
-        except OSError:  # Its process lives, or another has taken it.
+    """The slate of each pipeline that was killed, and its lines."""
+    for path in _listed(data_dir, _SLATE.__eq__):
+        if not _has_died(data_dir, path.stem):
             continue
-        for attached in _listed(data_dir, path.stem):
-            resolve(attached, holds=True)
+        try:
+            written = path.read_bytes()
+        except OSError:  # Another process has taken it.
+            continue
         lines = []
         for start in range(0, len(written), _LINE_BYTES):
             with suppress(ValueError):  # It is blank.
@@ -124,12 +119,24 @@ def abandoned(data_dir: Path) -> Iterator[tuple[Path, list[Any]]]:
         yield path, lines
 
 
-def _listed(data_dir: Path, kind: str) -> list[Path]:
+def _has_died(data_dir: Path, pipeline_id: str) -> bool:
+    if pipeline_id in ("", COUNTS, _SLATE):  # These suffixes name no pipeline.
+        return False
+    try:
+        with Path(data_dir, _FOLDER, f"{pipeline_id}.{_SLATE}").open("rb") as slate:
+            fcntl.flock(slate, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return True
+
+
+def _listed(data_dir: Path, is_wanted: Callable[[str], bool]) -> list[Path]:
+    """By their suffixes."""
     try:
         names = os.listdir(f"{data_dir}/{_FOLDER}")
     except OSError:
         return []
-    return [data_dir / _FOLDER / name for name in sorted(names) if name.endswith(f".{kind}")]
+    return [data_dir / _FOLDER / name for name in sorted(names) if is_wanted(name.partition(".")[2])]
 
 
 def _folder(data_dir: Path) -> Path:

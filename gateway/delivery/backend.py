@@ -3,6 +3,7 @@
 from typing import Self, cast
 
 from gateway.config import Config
+from gateway.core.consent import note_switch
 from gateway.core.errors import Refusal
 from gateway.core.values import Json
 from gateway.delivery import outbox
@@ -32,6 +33,7 @@ class Backend:
     def set_consent(self, source: str, changes: Json, by: str) -> tuple[Consent, int]:
         """The only way in which consent is written. Also gives the number of undelivered traces purged."""
         consent = self.loop.set_consent(source, changes, by)
+        note_switch(self.config.data_dir, consent.source, consent.enabled, consent.since)
         settings = {"retention_days": consent.retention_days, "sample_rate": consent.sample_rate}
         audit.record(self.store, by, "consent", source=source, enabled=consent.enabled, **settings)
         if consent.enabled:

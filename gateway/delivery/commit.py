@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import inf
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 
 from gateway.config import Config
 from gateway.core.keyed import Keyed
@@ -13,10 +13,9 @@ from gateway.core.reasons import Skip
 from gateway.core.trace import Trace
 from gateway.delivery import outbox
 from gateway.loop.embedded import recording
-from gateway.store import tallies
-from gateway.store.schema import samples
+from gateway.store import sql, tallies
 
-_SETTLED = select(samples.c.id).where(samples.c.id.in_(bindparam("ids")))
+_SETTLED = "SELECT id FROM samples WHERE id IN (...)"
 
 
 class Committer:
@@ -33,7 +32,7 @@ class Committer:
         return self._queue(db, traces) if self._config.loop else self._record(db, traces)
 
     def _record(self, db: Connection, traces: Sequence[Trace]) -> list[Skip | None]:
-        settled = set(db.scalars(_SETTLED, {"ids": [each.sample_id for each in traces]}))
+        settled = {row[0] for row in sql.run_for_all(db, _SETTLED, [each.sample_id for each in traces])}
         batch = {
             each.sample_id: recording.read(self._keyed, each.body)
             for each in traces
@@ -43,7 +42,8 @@ class Committer:
         new = [
             batch[its_id].source for its_id, each in receipts.items() if each.trace_id and not each.repeated
         ]
-        tallies.add(db, Counter((source, way, "") for source in new for way in ("captured", "delivered")))
+        counts = Counter((source, way, "") for source in new for way in ("captured", "delivered"))
+        tallies.add(db, counts, in_metrics=True)
         reasons = (
             receipts[each.sample_id].declined if each.sample_id in receipts else None for each in traces
         )

@@ -11,7 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from gateway.config import Config
-from gateway.core.consent import ConsentAnswers, LastHeard
+from gateway.core.consent import ConsentAnswers, LastHeard, last_switch
 from gateway.core.errors import StoreUnavailable
 from gateway.core.problems import Problems
 from gateway.core.reasons import Skip, Skipped
@@ -20,6 +20,7 @@ from gateway.loop import Consent, ConsentSource, LoopError
 #: With more sources than this, one listing is cheaper than a look-up for each.
 _LOOKED_UP_SINGLY = 8
 _EVERY = "*"
+_CALM_SECONDS = 1
 _FAILURES = (LoopError, StoreUnavailable)
 
 
@@ -41,6 +42,7 @@ class ConsentBook:
         on_switch: Callable[[], None] = lambda: None,
     ) -> None:
         """`recalled` is what the worker before this one was last told, in case the loop is down now."""
+        self._config = config
         self._loop = loop
         self._problems = problems
         self._on_switch = on_switch
@@ -65,10 +67,7 @@ class ConsentBook:
         answer = self.answers.get(source)
         self._watched.add(source)
         usable = answer and _age(answer) <= self._max_stale
-        # An answer from before the exchange may have changed since; `poll` keeps a hosted "on" up to date.
-        settled = (
-            answer and usable and (answer.asked_at >= began or (answer.consent.enabled and not self._free))
-        )
+        settled = answer and usable and (answer.asked_at >= began or self._is_kept_up(answer))
         failed_at = max(self._failed_at.get(source, -inf), self._failed_at.get(_EVERY, -inf))
         if not settled and time.monotonic() - failed_at > self._interval:
             with suppress(*_FAILURES):
@@ -119,19 +118,33 @@ class ConsentBook:
                 for source in sources:
                     with suppress(*_FAILURES):
                         self._look_up(source)
-            elif not all(map(self._can_rest, sources)):
+            else:
                 with suppress(*_FAILURES):
                     self._ask(sources, listing=True)
-            stop.wait(max(self._interval - (time.monotonic() - began), self._interval / 4))
+            seconds = self._pause()
+            stop.wait(max(seconds - (time.monotonic() - began), seconds / 4))
 
-    def _can_rest(self, source: str) -> bool:
-        """The embedded loop's "on" is checked again for each exchange. Only an "off" skips calls unasked."""
-        answer = self.answers.get(source) if self._free else None
-        return bool(answer and answer.consent.enabled and _age(answer) < min(self._refresh / 4, 1))
+    def _pause(self) -> float:
+        """The embedded loop's "on" is checked again for each exchange, so only an "off" skips calls unasked.
+
+        This machine's processes hear of its end at once. Replicas that share PostgreSQL must ask often.
+        """
+        if self._config.store and not all(each.consent.enabled for each in self.answers.values()):
+            return self._interval
+        return min(max(self._interval, _CALM_SECONDS), self._refresh / 2)
+
+    def _is_kept_up(self, answer: Standing) -> bool:
+        """An answer may have changed since, but `poll` keeps a hosted "on" up to date."""
+        if self._free or not answer.consent.enabled:
+            return False
+        return not last_switch(self._config.data_dir, answer.consent.source).outdates(answer.asked_at)
 
     def _covers(self, answer: Standing, began: float) -> bool:
-        """Before what we saw ourselves, only the loop's own date can tell when it came on."""
+        """Before what we saw ourselves, only our own switch or the loop's date can tell when it came on."""
         if answer.unchanged_from <= began:
+            return True
+        at, *record = last_switch(self._config.data_dir, answer.consent.source)
+        if answer.seen_off_at < at <= began and record == [True, answer.consent.since]:
             return True
         if answer.seen_off_at == -inf:
             return self._dates_from(answer.consent, on_wall_clock(began))

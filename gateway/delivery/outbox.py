@@ -10,11 +10,6 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Table,
-    bindparam,
-    exists,
-    false,
-    func,
-    insert,
     select,
     update,
 )
@@ -22,8 +17,8 @@ from sqlalchemy import (
 from gateway import wire
 from gateway.core.reasons import Drop, Mend
 from gateway.core.trace import Redacted, Subject, Trace
-from gateway.store import bodies, history, schema, tallies
-from gateway.store.database import batches, upsert
+from gateway.store import bodies, history, schema, sql, tallies
+from gateway.store.database import batches
 from gateway.store.schema import outbox, samples
 
 #: How long a claim lasts unless renewed, and so how long the rows of a killed sender wait.
@@ -34,6 +29,23 @@ _CLAIM_BYTES = 16 << 20
 _WAITING = outbox.c.refusal.is_(None)
 _TRACE = outbox.c.kind == "trace"
 _COUNTED = [outbox.c[name] for name in ("seq", "kind", "sample_id", "source", "refusal", "replaces")]
+_ADD = """
+    INSERT INTO outbox
+        (kind, sample_id, source, conversation, started_at, confirmed, due_at, body, size, replaces, attempts)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)"""
+# A sample's rows go one at a time and in order: its trace, then each piece of feedback.
+_DUE = f"""
+    SELECT seq, body FROM outbox
+    WHERE refusal IS NULL AND (due_at <= ? OR due_at > ? + {2 * LONGEST_DELAY_SECONDS}) AND NOT EXISTS (
+        SELECT 1 FROM outbox AS earlier WHERE earlier.sample_id = outbox.sample_id
+        AND earlier.seq < outbox.seq AND (earlier.refusal IS NULL OR earlier.kind = 'trace')
+    ) ORDER BY due_at LIMIT ?"""
+_CLAIM = """
+    UPDATE outbox SET due_at = ?, stale = coalesce(stale, false) WHERE seq IN (...)
+    RETURNING seq, kind, sample_id, source, conversation, started_at, confirmed, attempts, replaces,
+        (SELECT trace_id FROM samples WHERE id = outbox.sample_id), body"""
+_DEPTH = """
+    SELECT count(*), sum(size), min(started_at) FILTER (WHERE refusal IS NULL), count(refusal) FROM outbox"""
 
 
 class Item(NamedTuple):
@@ -52,6 +64,11 @@ class Item(NamedTuple):
     body: Redacted
 
 
+class _Due(NamedTuple):
+    seq: int
+    body: int
+
+
 class Depth(NamedTuple):
     waiting: int
     bytes: int
@@ -61,104 +78,64 @@ class Depth(NamedTuple):
 
 def add_traces(db: Connection, traces: Sequence[Trace]) -> None:
     """A trace whose sample id is already known is left out, so a repeat after a crash adds nothing."""
-    if not traces:
-        return
-    rows = [
-        {
-            "id": trace.sample_id,
-            "state": "queued",
-            "source": trace.subject.source,
-            "conversation": trace.subject.conversation,
-            "user_label": trace.subject.user_label,
-            "expires_at": trace.expires_at,
-        }
-        for trace in traces
-    ]
-    added = set(db.scalars(upsert(db, samples).on_conflict_do_nothing().returning(samples.c.id), rows))
+    known = """
+        INSERT INTO samples (id, state, source, conversation, user_label, expires_at) VALUES ...
+        ON CONFLICT DO NOTHING RETURNING id"""
+    rows = [(each.sample_id, "queued", *each.subject[:3], each.expires_at) for each in traces]
+    added = {sample_id for (sample_id,) in sql.run_for_all(db, known, rows)}
     new = [trace for trace in traces if trace.sample_id in added]
-    if new:
-        stored = bodies.add(db, outbox, [(*each.subject[:2], each.body) for each in new])
-        queued = [
-            _row("trace", each.sample_id, *each.subject[:2], its)
-            | {"started_at": each.subject.started_at, "confirmed": each.confirmed}
-            for each, its in zip(new, stored, strict=True)
-        ]
-        db.execute(insert(outbox), queued)
-        tallies.add(db, Counter((trace.subject.source, "captured", "") for trace in new))
+    stored = bodies.add(db, outbox, [(*each.subject[:2], each.body) for each in new])
+    queued = [
+        (
+            "trace",
+            each.sample_id,
+            *each.subject[:2],
+            each.subject.started_at,
+            each.confirmed,
+            time.time(),
+            *its,
+            None,
+        )
+        for each, its in zip(new, stored, strict=True)
+    ]
+    sql.run_for_each(db, _ADD, queued)
+    tallies.add(db, Counter((trace.subject.source, "captured", "") for trace in new), in_metrics=True)
 
 
 def is_waiting(db: Connection, sample_id: str) -> bool:
-    return bool(db.scalar(select(exists().where(outbox.c.sample_id == sample_id, _WAITING))))
+    return bool(sql.run(db, "SELECT 1 FROM outbox WHERE sample_id = ? AND refusal IS NULL", sample_id))
 
 
 def add_signal(db: Connection, sample_id: str, source: str, conversation: str, body: Redacted) -> None:
     """Queue feedback. It is sent once its trace is delivered, and is dropped with it."""
     [added] = bodies.add(db, outbox, [(source, conversation, body)])
-    db.execute(insert(outbox), _row("signal", sample_id, source, conversation, added))
+    sql.run(db, _ADD, "signal", sample_id, source, conversation, time.time(), True, time.time(), *added, None)
 
 
 def add_replacement(db: Connection, sample_id: str, subject: Subject, trace_id: str, body: Redacted) -> None:
     """Queue the mended form of a trace that was delivered."""
     [added] = bodies.add(db, outbox, [(*subject[:2], body)])
-    db.execute(insert(outbox), _row("trace", sample_id, *subject[:2], added) | {"replaces": trace_id})
-
-
-def _row(kind: str, sample_id: str, source: str, conversation: str, added: bodies.Added) -> dict[str, Any]:
-    return {
-        "kind": kind,
-        "sample_id": sample_id,
-        "source": source,
-        "conversation": conversation,
-        "started_at": time.time(),
-        "confirmed": True,
-        "attempts": 0,
-        "due_at": time.time(),
-        **added._asdict(),
-    }
-
-
-def _due() -> ColumnElement[bool]:
-    # A sample's rows go one at a time and in order: its trace, then each piece of feedback.
-    earlier = outbox.alias("earlier")
-    behind = exists().where(
-        earlier.c.sample_id == outbox.c.sample_id,
-        earlier.c.seq < outbox.c.seq,
-        earlier.c.refusal.is_(None) | (earlier.c.kind == "trace"),
-    )
-    now = bindparam("now", type_=outbox.c.due_at.type)
-    return (
-        _WAITING & ((outbox.c.due_at <= now) | (outbox.c.due_at > now + 2 * LONGEST_DELAY_SECONDS)) & ~behind
-    )
-
-
-_DUE = select(outbox.c.seq, outbox.c.body).where(_due()).order_by(outbox.c.due_at)
-_ANY_DUE = _DUE.limit(1)
-_ITEMS = select(
-    *(outbox.c[name] for name in Item._fields[:-2]), samples.c.trace_id, outbox.c.body
-).select_from(outbox.outerjoin(samples, samples.c.id == outbox.c.sample_id))
+    sql.run(db, _ADD, "trace", sample_id, *subject[:2], time.time(), True, time.time(), *added, trace_id)
 
 
 def any_due(db: Connection) -> bool:
-    return db.scalar(_ANY_DUE, {"now": time.time()}) is not None
+    return bool(sql.run(db, _DUE, time.time(), time.time(), 1))
 
 
 def claim(db: Connection, limit: int) -> list[Item]:
     """Lease the rows that are due. Replicas pass over each other's rows instead of waiting for them."""
-    due = db.execute(_DUE.limit(limit).with_for_update(skip_locked=True), {"now": time.time()}).all()
+    now = time.time()
+    due = list(map(_Due._make, sql.run(db, _DUE + sql.unless_locked(db), now, now, limit)))
     chosen = [row.seq for row in next(bodies.in_portions(db, due, _CLAIM_BYTES), [])]
-    claimed = update(outbox).values(
-        due_at=time.time() + LEASE_SECONDS, stale=func.coalesce(outbox.c.stale, false())
-    )
-    db.execute(claimed.where(outbox.c.seq.in_(chosen)))
-    rows = db.execute(_ITEMS.where(outbox.c.seq.in_(chosen)).order_by(outbox.c.seq)).all()
-    whole = bodies.load(db, [row.body for row in rows])
+    rows = sorted(sql.run_for_all(db, _CLAIM, chosen, now + LEASE_SECONDS))
+    whole = bodies.load(db, [row[-1] for row in rows])
     return [Item._make((*row[:-1], wire.dumps(body))) for row, body in zip(rows, whole, strict=True)]
 
 
 def postpone(db: Connection, seqs: Collection[int], seconds: float, *, failed: bool = False) -> set[int]:
     """Returns the rows that are still there."""
-    later = update(outbox).values(due_at=time.time() + seconds, attempts=outbox.c.attempts + int(failed))
-    return set(db.scalars(later.where(outbox.c.seq.in_(seqs)).returning(outbox.c.seq)))
+    later = "UPDATE outbox SET due_at = ?, attempts = attempts + ? WHERE seq IN (...) RETURNING seq"
+    return {seq for (seq,) in sql.run_for_all(db, later, seqs, time.time() + seconds, int(failed))}
 
 
 def acknowledge(db: Connection, trace_ids: Mapping[int, str]) -> None:
@@ -170,12 +147,9 @@ def acknowledge(db: Connection, trace_ids: Mapping[int, str]) -> None:
             again = update(outbox).values(stale=None, replaces=trace_ids[row.seq], due_at=time.time())
             db.execute(again.where(outbox.c.seq == row.seq))
     bodies.remove(db, outbox, taken & ~outbox.c.seq.in_([row.seq for row in traces if row.stale]))
-    if traces:
-        changes = [{"sample": row.sample_id, "trace_id": trace_ids[row.seq]} for row in traces]
-        db.execute(
-            update(samples).where(samples.c.id == bindparam("sample")).values(state="delivered"), changes
-        )
-        _count(db, traces, ("delivered", ""), Mend.POSTED_AGAIN)
+    delivered = "UPDATE samples SET state = 'delivered', trace_id = ? WHERE id = ?"
+    sql.run_for_each(db, delivered, [(trace_ids[row.seq], row.sample_id) for row in traces])
+    _count(db, traces, ("delivered", ""), Mend.POSTED_AGAIN)
 
 
 def drop(db: Connection, which: ColumnElement[bool], reason: Drop, unmended: Mend = Mend.UNDELIVERED) -> int:
@@ -226,18 +200,10 @@ def retry_set_aside(db: Connection, sample_ids: Collection[str] = ()) -> int:
         again = again.where(outbox.c.sample_id.in_(sample_ids))
     rows = db.execute(again.returning(*_COUNTED)).all()
     traces = (row for row in rows if row.kind == "trace" and not row.replaces)
-    tallies.add(db, Counter((row.source, "captured", "") for row in traces))
+    tallies.add(db, Counter((row.source, "captured", "") for row in traces), in_metrics=True)
     return len(rows)
 
 
-_DEPTH = select(
-    func.count(),
-    func.sum(outbox.c.size),
-    func.min(outbox.c.started_at).filter(_WAITING),
-    func.count(outbox.c.refusal),
-)
-
-
 def depth(db: Connection) -> Depth:
-    rows, size, oldest, aside = db.execute(_DEPTH).one()
+    [(rows, size, oldest, aside)] = sql.run(db, _DEPTH)
     return Depth(rows - aside, int(size or 0), max(0, time.time() - oldest) if oldest else 0, aside)

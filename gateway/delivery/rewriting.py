@@ -26,6 +26,9 @@ Kind = Literal["messages", "tools", "remarks"]
 #: Gives a message, a list of tools or a remark (the free text of a trace, a signal or a label) its new form.
 Swap = Callable[[Kind, Any], Any]
 
+#: A conversation's newest rows hold its history. Looking no further bounds a turn's cost under a shared id.
+NEWEST = 100
+
 _KINDS: tuple[Kind, ...] = ("messages", "tools", "remarks")
 _FIELDS = {"messages": ("messages", "answer"), "tools": ("tools",)}
 _NAMES = ("model", "model_version", "conversation_id")

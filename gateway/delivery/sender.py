@@ -11,14 +11,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
-from tenacity import (
-    Retrying,
-    retry_if_exception,
-    stop_after_attempt,
-    stop_after_delay,
-    wait_exponential,
-    wait_random,
-)
 
 from gateway.core.errors import StoreUnavailable
 from gateway.core.logs import log_fault
@@ -28,20 +20,18 @@ from gateway.core.trace import Subject
 from gateway.delivery import outbox
 from gateway.delivery.consent import ConsentBook
 from gateway.delivery.outbox import Item
-from gateway.loop import LoopError, Receipt, Sink, paging
+from gateway.loop import LoopError, Receipt, Sink
 from gateway.store import schema, tombstones
 from gateway.store.database import Store
 
 _CLAIM = 128
 _POSTS_AT_ONCE = 8
 #: For the rows that other processes add, and those that have waited out a failure.
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _EMBEDDED_POLL_SECONDS = 0.5, 5
 #: A round costs several transactions however few rows it carries, so the next waits this long for each.
 _GATHER_SECONDS, _MOST_GATHER_SECONDS = 0.3, 2.5
 #: This many different rows failing in a row is the loop's fault, not theirs.
 _FAILURES_TO_PAUSE = 4
-_QUICK_RETRY = wait_random(0.1, 0.2)
-_BACKOFF = paging.as_told(wait_exponential(0.5, max=15) + wait_random(0, 0.5))
 _DECLINED: dict[Skip | None, Drop] = {
     Skip.SAMPLED_OUT: Drop.LOOP_SAMPLED_OUT,
     Skip.NO_CONSENT: Drop.PURGED,
@@ -52,10 +42,6 @@ _DECLINED: dict[Skip | None, Drop] = {
 def _delay(item: Item) -> float:
     """For a row that fails by itself. It waits in the store, where it holds up no thread and outlives us."""
     return min(2.0 ** min(item.attempts - 1, 10), outbox.LONGEST_DELAY_SECONDS) * random.uniform(0.8, 1)
-
-
-def _is_passing(error: BaseException) -> bool:
-    return isinstance(error, LoopError) and error.status >= 500 and error.retry_after is None
 
 
 def _holds_all(error: LoopError, item: Item) -> bool:
@@ -86,7 +72,8 @@ class Sender:
         self._failing: set[int] = set()
         #: Why nothing more should be posted for now.
         self._outage: LoopError | StoreUnavailable | None = None
-        self._answered = False
+        #: Outages since the loop last answered.
+        self._outages = 0
         self._gather_until = 0.0
         self._wake = threading.Event()
         self._draining = threading.Event()
@@ -102,21 +89,8 @@ class Sender:
         self._drained.wait(seconds)
 
     def run(self) -> None:
-        retrying = Retrying(
-            retry=retry_if_exception(lambda error: error is self._outage), wait=_BACKOFF, sleep=self._pause
-        )
+        idle = _POLL_SECONDS if self._store.config.loop else _EMBEDDED_POLL_SECONDS
         while not self._drained.is_set():
-            retrying(self._work_until_answered)
-
-    def _pause(self, seconds: float) -> None:
-        if self._draining.wait(seconds):
-            self._drained.set()
-        self._outage = None
-
-    def _work_until_answered(self) -> None:
-        """Raises an outage once the posts in flight have ended. Returning starts the backoff afresh."""
-        self._answered = False
-        while not (self._answered or self._drained.is_set()):
             draining = self._draining.is_set()
             self._wake.clear()
             try:
@@ -130,12 +104,19 @@ class Sender:
             if self._in_flight:
                 wait(self._in_flight, timeout=0.1)
             elif self._outage:
-                raise self._outage
+                self._back_off()
             elif draining:
                 self._drained.set()
             else:
                 gathering = self._gather_until - time.monotonic()
-                self._wake.wait(gathering if gathering > 0 else _POLL_SECONDS)
+                self._wake.wait(gathering if gathering > 0 else idle)
+
+    def _back_off(self) -> None:
+        own = min(0.5 * 2 ** min(self._outages, 5), 15) + random.uniform(0, 0.5)
+        if self._draining.wait(getattr(self._outage, "retry_after", None) or own):
+            self._drained.set()
+        self._outage = None
+        self._outages += 1
 
     def _claim(self) -> None:
         room = _CLAIM - sum(map(len, self._in_flight.values()))
@@ -198,26 +179,24 @@ class Sender:
         elif item.replaces:
             receipt = self._loop.replace(item.replaces, item.body)
         else:
-            # Safe to repeat, because each trace carries its `request_id`.
-            retrying = Retrying(
-                retry=retry_if_exception(_is_passing),
-                wait=_QUICK_RETRY,
-                stop=stop_after_attempt(2) | stop_after_delay(2),
-                before_sleep=lambda _: self._consent.doubt(),
-                reraise=True,
-            )
-            for attempt in retrying:
-                with attempt:
-                    if attempt.retry_state.attempt_number > 1 and not self._may_send(item, results):
-                        return
-                    [receipt] = self._loop.post([item.body])
+            began = time.monotonic()
+            try:
+                [receipt] = self._loop.post([item.body])
+            except LoopError as error:
+                if error.status < 500 or error.retry_after is not None or time.monotonic() - began > 2:
+                    raise
+                self._consent.doubt()
+                time.sleep(random.uniform(0.1, 0.2))
+                if not self._may_send(item, results):
+                    return
+                [receipt] = self._loop.post([item.body])  # Safe, because it carries its `request_id`.
         if receipt is None:
             results.too_old.append(item.seq)
         elif receipt.trace_id:
             results.taken[item.seq] = receipt.trace_id
         else:
             results.dropped[_DECLINED.get(receipt.declined, Drop.REFUSED)].append(item.seq)
-        self._failing, self._answered = set(), True
+        self._failing, self._outages = set(), 0
         self._problems.clear("delivery")
 
     def _note_failure(self, error: Exception, item: Item, results: _Results) -> None:

@@ -15,14 +15,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, select
 
 from gateway import wire
 from gateway.core.errors import StoreUnavailable, UserError
 from gateway.core.values import iso
-from gateway.store.database import Store, upsert
+from gateway.store import sql
+from gateway.store.database import Store
 from gateway.store.journal import Journal
-from gateway.store.schema import audit, settings
+from gateway.store.schema import audit
 
 Entry = dict[str, Any]
 
@@ -32,8 +33,9 @@ HOSTED_LIMIT = "What was done in the hosted loop itself, and not through this ga
 _OWED = ("erase", "rescan")
 #: Names in `settings`.
 _LAST_REMOVAL, _UNFINISHED = "last-removal", "unfinished:"
-_LAST = select(settings.c.value).where(settings.c.name == _LAST_REMOVAL)
-_IS_UNFINISHED = settings.c.name.startswith(_UNFINISHED)
+_LAST = f"SELECT value FROM settings WHERE name = '{_LAST_REMOVAL}'"
+_SET = "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+_ADD = "INSERT INTO audit (id, entry) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET entry = excluded.entry"
 #: How long an action on another machine is taken to be running.
 _ELSEWHERE_SECONDS = 3600
 
@@ -61,19 +63,19 @@ class Watch:
     def __init__(self, store: Store) -> None:
         self._store = store
         with store.read() as db:
-            self._seen = db.scalar(_LAST)
+            self._seen = sql.value(db, _LAST)
 
     def check(self, db: Connection | None = None) -> None:
         """Raises Overtaken. Give `db` when inside a transaction."""
         with nullcontext(db) if db else self._store.read() as within:
-            if within.scalar(_LAST) != self._seen:
+            if sql.value(within, _LAST) != self._seen:
                 raise Overtaken
 
 
 def overtake(store: Store) -> None:
     """Text has been taken out of the store: every `Watch` made before now fails."""
     with store.write(alone=True) as db:
-        _set(db, _LAST_REMOVAL, secrets.token_hex(8))
+        sql.run(db, _SET, _LAST_REMOVAL, secrets.token_hex(8))
 
 
 def record(store: Store, who: str, action: str, **facts: object) -> None:
@@ -104,9 +106,7 @@ def recording(store: Store, who: str, action: str, **facts: object) -> Iterator[
 
 
 def add(db: Connection, entries: Iterable[Entry]) -> None:
-    for entry in entries:
-        row = {"id": entry["id"], "entry": wire.dumps(entry)}
-        db.execute(upsert(db, audit).values(row).on_conflict_do_update(index_elements=["id"], set_=row))
+    sql.run_for_each(db, _ADD, [(entry["id"], wire.dumps(entry)) for entry in entries])
 
 
 def entries(store: Store, marks: Sequence[str] = ()) -> list[Entry]:
@@ -130,10 +130,10 @@ def page(
 
 def unfinished(store: Store) -> list[Entry]:
     """The erasures and removals that failed or were interrupted, and have not been done since."""
-    ids = select(settings.c.value).where(_IS_UNFINISHED)
+    owed = "SELECT entry FROM audit WHERE id IN (SELECT value FROM settings WHERE name LIKE ?) ORDER BY seq"
     with store.read() as db:
-        found = db.scalars(select(audit.c.entry).where(audit.c.id.in_(ids)).order_by(audit.c.seq)).all()
-    begun = (_as_of_now(store, wire.loads(entry)) for entry in found)
+        found = sql.run(db, owed, f"{_UNFINISHED}%")
+    begun = (_as_of_now(store, wire.loads(entry)) for (entry,) in found)
     return [entry for entry in begun if entry["outcome"] != Outcome.RUNNING]
 
 
@@ -159,18 +159,14 @@ def _save(store: Store, entry: Entry) -> None:
     with store.write() as db:
         add(db, [entry])
         if entry["outcome"] in (Outcome.DONE, Outcome.EMPTY):
-            db.execute(
-                delete(settings).where(_IS_UNFINISHED, settings.c.value == entry.get("finishes", entry["id"]))
-            )
+            done = "DELETE FROM settings WHERE name LIKE ? AND value = ?"
+            sql.run(db, done, f"{_UNFINISHED}%", entry.get("finishes", entry["id"]))
         elif entry["outcome"] == Outcome.RUNNING and entry["action"] in _OWED and entry.get("marks"):
             # Named after what was asked for, so that a second run takes over what the first one owed.
-            _set(db, _UNFINISHED + hashlib.sha256(wire.dumps(entry["marks"])).hexdigest(), entry["id"])
+            sql.run(
+                db, _SET, _UNFINISHED + hashlib.sha256(wire.dumps(entry["marks"])).hexdigest(), entry["id"]
+            )
     Journal(store).keep_entry(wire.dumps(entry))
-
-
-def _set(db: Connection, name: str, value: str) -> None:
-    insert = upsert(db, settings).values(name=name, value=value)
-    db.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
 
 
 @contextmanager
@@ -210,5 +206,5 @@ def _as_of_now(store: Store, entry: Entry) -> Entry:
 
 def _stored(store: Store, entry_id: str) -> Entry | None:
     with store.read() as db:
-        found = db.scalar(select(audit.c.entry).where(audit.c.id == entry_id))
+        found = sql.value(db, "SELECT entry FROM audit WHERE id = ?", entry_id)
     return wire.loads(found) if found else None

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, event, exc, make_url, select
 from sqlalchemy.dialects import sqlite
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
@@ -30,6 +30,7 @@ _LOCK_SECONDS = 10
 _LOCKED = "The store is locked by another process. Let it finish, or end it."
 _LOCK_NOT_AVAILABLE = "55P03"
 _ADVISORY_LOCK = 0x6C6F6F70
+_IDLE_CONNECTIONS = 5
 
 
 class Store:
@@ -38,6 +39,7 @@ class Store:
     def __init__(self, config: Config, *, upgrade: bool = True) -> None:
         self.config = config
         self.is_sqlite = config.store is None
+        self._idle: list[Connection] = []
         if config.store is None:
             path = prepare_data_dir(config) / DATABASE_FILE
             self._thread_lock = threading.Lock()
@@ -56,9 +58,9 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """One snapshot, so that a row and its texts agree."""
-        with self._translated(), self._engine.connect() as db:
+        with self._translated(), self._connection() as db:
             if self.is_sqlite:
-                db.exec_driver_sql("BEGIN")
+                db.info["sqlite"].execute("BEGIN")
             else:
                 db.exec_driver_sql(
                     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; "
@@ -69,9 +71,9 @@ class Store:
     @contextmanager
     def write(self, *, alone: bool = False) -> Iterator[Connection]:
         """One transaction; never nest them. With `alone` no other writer overlaps it, on any replica."""
-        with self._translated(), self._one_writer(), self._engine.begin() as db:
+        with self._translated(), self._one_writer(), self._connection() as db:
             if self.is_sqlite:
-                db.exec_driver_sql("BEGIN IMMEDIATE")
+                db.info["sqlite"].execute("BEGIN IMMEDIATE")
             else:
                 # A replica that freezes in a transaction is cut off, or it would hold up the others for ever.
                 db.exec_driver_sql(
@@ -81,6 +83,7 @@ class Store:
                 )
             db.info["alone"] = alone
             yield db
+            db.info.get("sqlite", db).commit()
 
     @cached_property
     def keyed(self) -> Keyed:
@@ -98,7 +101,7 @@ class Store:
         """Take deleted rows out of SQLite's log too. False if a long reader kept them there."""
         if not self.is_sqlite:
             return True
-        with self._translated(), self._one_writer(), self._engine.connect() as db:
+        with self._translated(), self._one_writer(), self._connection() as db:
             return not db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 
     def rewrite(self, up_to_bytes: float) -> bool:
@@ -108,7 +111,7 @@ class Store:
         False if the file was too large.
         """
         if self.is_sqlite:
-            with self._translated(), self._one_writer(), self._engine.connect() as db:
+            with self._translated(), self._one_writer(), self._connection() as db:
                 size = (
                     "SELECT (page_count - freelist_count) * page_size "
                     "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
@@ -119,7 +122,26 @@ class Store:
         return True
 
     def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for db in idle:
+            db.close()
         self._engine.dispose()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        """SQLite's are kept here, since SQLAlchemy's pool would take longer than most transactions do."""
+        try:
+            db = self._idle.pop()
+        except IndexError:
+            db = self._engine.connect()
+        try:
+            yield db
+        finally:
+            if self.is_sqlite and not db.invalidated and len(self._idle) < _IDLE_CONNECTIONS:
+                db.info["sqlite"].rollback()
+                self._idle.append(db)
+            else:
+                db.close()
 
     @contextmanager
     def _one_writer(self) -> Iterator[None]:
@@ -139,15 +161,15 @@ class Store:
             yield
         except (Timeout, exc.TimeoutError):
             raise StoreUnavailable(_LOCKED) from None
-        except (exc.IntegrityError, exc.DataError):
+        except (exc.IntegrityError, exc.DataError, sqlite3.IntegrityError, sqlite3.DataError):
             raise
-        except (exc.DBAPIError, OSError) as error:
+        except (exc.DBAPIError, sqlite3.Error, OSError) as error:
             if isinstance(error, BrokenPipeError):  # The caller's own output, while it streams rows.
                 raise
             raise StoreUnavailable(self._explain(error)) from None
 
-    def _explain(self, error: exc.DBAPIError | OSError) -> str:
-        cause = error.strerror if isinstance(error, OSError) else error.orig
+    def _explain(self, error: Exception) -> str:
+        cause = error.strerror if isinstance(error, OSError) else getattr(error, "orig", error)
         if self.is_sqlite:
             return f"The store can't be used ({cause}). Check the disk and the files in `data_dir`."
         if getattr(cause, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
@@ -158,20 +180,26 @@ class Store:
 
     def _upgrade(self) -> None:
         with self.read() as db:
-            version = "SELECT version_num FROM alembic_version"
-            current = inspect(db).has_table("alembic_version") and db.exec_driver_sql(version).scalar()
+            current = _revision(db)
+        if not current:
+            with self.write(alone=True) as db:
+                current = _revision(db) or schema.create(db)
         if current == schema.REVISION:
             return
-        from gateway.store.migrations import upgrade  # Alembic is slow to import and seldom needed.
+        from gateway.store.migrations import upgrade  # Alembic is large, and seldom needed.
 
-        if current and current < schema.REVISION:
+        if current < schema.REVISION:
             log.warning("Upgrading the store. If this is interrupted, the next start does it again.")
         with self.write(alone=True) as db:
             upgrade(db, reviewers=self.config.reviewers)
-        if current:
-            with suppress(StoreUnavailable):  # It takes spare disk, and only gives back free space.
-                self.rewrite(inf)
-                self.scrub()
+        with suppress(StoreUnavailable):  # It takes spare disk, and only gives back free space.
+            self.rewrite(inf)
+            self.scrub()
+
+
+def _revision(db: Connection) -> str | None:
+    exists = db.dialect.has_table(db, schema.version.name)
+    return db.scalar(select(schema.version)) if exists else None
 
 
 def upsert(db: Connection, table: Table) -> sqlite.Insert:
@@ -221,11 +249,12 @@ def _sqlite_engine(path: Path) -> Engine:
         URL.create("sqlite", database=str(path)),
         connect_args={"timeout": 5, "isolation_level": None},  # `write` begins its own transactions.
         hide_parameters=True,
-        max_overflow=50,
+        poolclass=NullPool,
     )
 
     @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Any) -> None:
+    def configure(connection: sqlite3.Connection, record: Any) -> None:
+        record.info["sqlite"] = connection
         _use_wal(connection)
         connection.execute("PRAGMA synchronous=FULL")  # A captured trace outlives a power cut.
         connection.execute("PRAGMA secure_delete=ON")  # Erased text is overwritten, not just unlinked.

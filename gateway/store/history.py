@@ -3,16 +3,25 @@
 import secrets
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from gateway.core.trace import Redacted, Subject
-from gateway.store import bodies
-from gateway.store.database import upsert
+from gateway.core.values import Json
+from gateway.store import bodies, sql
 from gateway.store.schema import history
 
 _PENDING_SECONDS = 3600
+# Some servers give every response the same id; the newest then stands for it. The one before is renamed and
+# left for `trim`, since its texts can only be released with the store alone.
+_RETIRE = """
+    UPDATE history SET response = ?, thread = NULL, expires_at = 0 WHERE response = ? AND started_at < ?"""
+_ANNOUNCE = """
+    INSERT INTO history
+        (response, thread, source, conversation, user_label, started_at, expires_at, state, size)
+    VALUES (?, ?, ?, ?, ?, ?, ?, 'pending', 0) ON CONFLICT DO NOTHING"""
+_FIND = "SELECT state, conversation, conversation_id, user_label, body FROM history WHERE expires_at > ? AND "
 
 
 class Kept(NamedTuple):
@@ -22,7 +31,7 @@ class Kept(NamedTuple):
     conversation_id: str | None
     user_label: str | None
     #: What `keep` was given. Empty unless it is ready.
-    body: dict[str, Any]
+    body: Json
 
 
 class Turn(NamedTuple):
@@ -35,33 +44,17 @@ class Turn(NamedTuple):
 def announce(db: Connection, turns: Iterable[Turn]) -> None:
     """Tell every replica of each turn, before it is redacted. No text is written."""
     for key, thread, subject in turns:
-        row = {
-            "response": key,
-            "thread": thread,
-            "source": subject.source,
-            "conversation": subject.conversation,
-            "user_label": subject.user_label,
-            "state": "pending",
-            "started_at": subject.started_at,
-            "expires_at": time.time() + _PENDING_SECONDS,
-        }
-        # Some servers give every response the same id; the newest then stands for it. The one before is
-        # renamed and left for `trim`, since its texts can only be released with the store alone.
-        older = (history.c.response == key) & (history.c.started_at < subject.started_at)
-        db.execute(
-            update(history).where(older).values(response=secrets.token_hex(), thread=None, expires_at=0)
-        )
-        db.execute(upsert(db, history).values(**row, size=0).on_conflict_do_nothing())
+        sql.run(db, _RETIRE, secrets.token_hex(), key, subject.started_at)
+        sql.run(db, _ANNOUNCE, key, thread, *subject[:4], time.time() + _PENDING_SECONDS)
 
 
 def find(db: Connection, key: str, *, with_body: bool = True) -> Kept | None:
-    return _first(db, select(history).where(history.c.response == key), with_body)
+    return _first(db, with_body, "response = ?", key)
 
 
 def latest(db: Connection, thread: str, before: float) -> Kept | None:
     """The thread's last turn that started before that time."""
-    earlier = select(history).where(history.c.thread == thread, history.c.started_at < before)
-    return _first(db, earlier.order_by(history.c.started_at.desc()).limit(1), True)
+    return _first(db, True, "thread = ? AND started_at < ? ORDER BY started_at DESC LIMIT 1", thread, before)
 
 
 def keep(
@@ -71,18 +64,18 @@ def keep(
 
     `body` is a list of messages, or an object with `messages` and whatever else a later turn will need.
     """
-    announced = (history.c.response == key) & (history.c.started_at == subject.started_at)
-    if db.scalar(select(history.c.state).where(announced).with_for_update()) in (None, "ready"):
-        return
-    [added] = bodies.add(db, history, [(subject.source, subject.conversation, body)])
-    filled = {"state": "ready", "conversation_id": conversation_id, "expires_at": expires_at}
-    db.execute(update(history).where(announced).values(**filled, **added._asdict()))
+    filling = """
+        UPDATE history SET state = 'ready', conversation_id = ?, expires_at = ?
+        WHERE response = ? AND started_at = ? AND state != 'ready' RETURNING 1"""
+    if sql.run(db, filling, conversation_id, expires_at, key, subject.started_at):
+        [added] = bodies.add(db, history, [(subject.source, subject.conversation, body)])
+        sql.run(db, "UPDATE history SET body = ?, size = ? WHERE response = ?", *added, key)
 
 
 def lose(db: Connection, keys: Sequence[str]) -> None:
-    """Mark turns that came to nothing, so that no later turn is stitched over the gap."""
-    lost = update(history).where(history.c.response == bindparam("key"), history.c.state == "pending")
-    db.execute(lost.values(state="lost"), [{"key": key} for key in keys])
+    """Note turns that came to nothing, so that no later turn is stitched over the gap."""
+    losing = "UPDATE history SET state = 'lost' WHERE state = 'pending' AND response IN (...)"
+    sql.run_for_all(db, losing, keys)
 
 
 def remove(db: Connection, which: ColumnElement[bool]) -> int:
@@ -93,7 +86,7 @@ def remove(db: Connection, which: ColumnElement[bool]) -> int:
 def trim(db: Connection, max_bytes: int) -> None:
     """Forget what has expired, and then the oldest turns until the rest fit."""
     ended = select(history.c.thread).where(history.c.expires_at < time.time(), history.c.state != "ready")
-    # A thread ends at a gap: with only the mark gone, its next turn would be stitched onto an older one.
+    # A thread ends at a gap: with only the lost turn gone, its next turn would be stitched onto an older one.
     remove(db, (history.c.expires_at < time.time()) | history.c.thread.in_(ended))
     if (db.scalar(select(func.sum(history.c.size))) or 0) > max_bytes:
         newer = func.sum(history.c.size).over(order_by=history.c.started_at.desc()).label("newer")
@@ -102,10 +95,8 @@ def trim(db: Connection, max_bytes: int) -> None:
         remove(db, history.c.started_at <= cut)
 
 
-def _first(db: Connection, query: Select[*tuple[Any, ...]], with_body: bool) -> Kept | None:
-    if not (row := db.execute(query.where(history.c.expires_at > time.time())).first()):
-        return None
-    body: dict[str, Any] = (
-        {"messages": []} | bodies.load(db, [row.body])[0] if with_body and row.state == "ready" else {}
-    )
-    return Kept(row.state, row.conversation, row.conversation_id, row.user_label, body)
+def _first(db: Connection, with_body: bool, which: str, *values: object) -> Kept | None:
+    for state, conversation, given_id, user_label, body in sql.run(db, _FIND + which, time.time(), *values):
+        kept: Json = {"messages": []} | bodies.load(db, [body])[0] if with_body and state == "ready" else {}
+        return Kept(state, conversation, given_id, user_label, kept)
+    return None

@@ -7,21 +7,20 @@ import json
 import secrets
 import sqlite3
 import time
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, select
+from sqlalchemy import Connection
 
 from gateway.core.logs import log
 from gateway.core.tombstone import Tombstone, TurnLink
 from gateway.core.values import DAY
-from gateway.store.database import Store, batches, upsert
-from gateway.store.links import links
-from gateway.store.schema import audit, settings, tombstones
+from gateway.store import links, sql, tombstones
+from gateway.store.database import Store
 
 _TABLES = """
     CREATE TABLE IF NOT EXISTS entries (id TEXT UNIQUE, at TEXT, entry BLOB);
@@ -30,7 +29,7 @@ _TABLES = """
     CREATE INDEX IF NOT EXISTS expiring ON tombstones (expires_at) WHERE expires_at IS NOT NULL;
     CREATE TABLE IF NOT EXISTS links (trail TEXT, conversation TEXT, link TEXT, UNIQUE (trail, conversation));
 """
-_STORE_ID = "store-id"
+_OPT_OUTS = ("SELECT * FROM tombstones ORDER BY rowid DESC", "SELECT link FROM links ORDER BY rowid DESC")
 #: What a restored store lacks is the newest, so no more than these need be compared.
 _NEWEST = 200
 #: The store may be deleting a tombstone that has less time left than this.
@@ -46,24 +45,8 @@ class OptOuts(NamedTuple):
     def missing_from(self, db: Connection) -> "OptOuts":
         soon = time.time() + _EXPIRING_SECONDS
         lasting = [each for each in self.tombstones if (each.expires_at or inf) > soon]
-        placed = _rows_with(db, [tombstones.c.key], [each.key for each in lasting])
-        trails = [bytes.fromhex(each.trail) for each in self.links]
-        linked = _rows_with(db, [links.c.trail, links.c.conversation], trails)
-        return OptOuts(
-            [each for each in lasting if (each.key,) not in placed],
-            [
-                each
-                for each, trail in zip(self.links, trails, strict=True)
-                if (trail, each.conversation) not in linked
-            ],
-        )
-
-
-def stored_links(db: Connection, conversations: Container[str], *, withheld: bool) -> list[TurnLink]:
-    """Those of the conversations with these keys and, with `withheld`, of every opt-out."""
-    rows = db.execute(select(*links.c[TurnLink._fields]).execution_options(yield_per=5000))
-    kept = (row for row in rows if row.conversation in conversations or (withheld and row.withheld))
-    return [TurnLink(row.trail.hex(), *row[1:]) for row in kept]
+        placed = {each.key for each in tombstones.find(db, [each.key for each in lasting])}
+        return OptOuts([each for each in lasting if each.key not in placed], links.missing(db, self.links))
 
 
 class Journal:
@@ -80,7 +63,7 @@ class Journal:
         if not keys and not its_links:
             return
         with self._store.read() as db:
-            placed = _rows_with(db, tombstones.c["key", "at", "expires_at"], keys)
+            placed = [each[:3] for each in tombstones.find(db, keys)]
         self._write(
             {
                 "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT (key) "
@@ -96,37 +79,35 @@ class Journal:
     def catch_up(self, after: int) -> int:
         """Copy the entries that were made on other machines. Gives the `after` for the next time."""
         with self._store.read() as db:
-            rows = db.execute(select(audit).where(audit.c.seq > after).order_by(audit.c.seq)).all()
+            rows = sql.run(db, "SELECT seq, entry FROM audit WHERE seq > ? ORDER BY seq", after)
         if rows:
             self._write(
-                {"INSERT OR IGNORE INTO entries VALUES (?, ?, ?)": [_row(each.entry) for each in rows]}
+                {"INSERT OR IGNORE INTO entries VALUES (?, ?, ?)": [_row(entry) for _, entry in rows]}
             )
-        return rows[-1].seq if rows else after
+        return rows[-1][0] if rows else after
 
     def is_ahead(self) -> bool:
         """Whether it holds something that the store has lost."""
-        ids = [each for (each,) in self._read("SELECT id FROM entries ORDER BY at DESC LIMIT ?", _NEWEST)]
-        newest = self.opt_outs(_NEWEST)
+        latest = f"SELECT id FROM entries ORDER BY at DESC LIMIT {_NEWEST}"
+        ids, *opt_outs = self._read(latest, *(f"{query} LIMIT {_NEWEST}" for query in _OPT_OUTS))
+        newest = _opt_outs(*opt_outs)
         # An older one may have expired in the store.
         newest = newest._replace(links=[each for each in newest.links if each.at > time.time() - 20 * DAY])
         with self._store.read() as db:
-            return len(_rows_with(db, [audit.c.id], ids)) < len(ids) or any(newest.missing_from(db))
+            known = sql.run_for_all(db, "SELECT id FROM audit WHERE id IN (...)", [each for (each,) in ids])
+            return len(known) < len(ids) or any(newest.missing_from(db))
 
     def entries(self) -> list[dict[str, Any]]:
-        return [json.loads(entry) for (entry,) in self._read("SELECT entry FROM entries")]
+        return [json.loads(entry) for (entry,) in self._read("SELECT entry FROM entries")[0]]
 
-    def opt_outs(self, newest: int = -1) -> OptOuts:
-        last = "ORDER BY rowid DESC LIMIT ?"
-        return OptOuts(
-            [Tombstone(*row) for row in self._read(f"SELECT * FROM tombstones {last}", newest)],
-            [TurnLink(*json.loads(link)) for (link,) in self._read(f"SELECT link FROM links {last}", newest)],
-        )
+    def opt_outs(self) -> OptOuts:
+        return _opt_outs(*self._read(*_OPT_OUTS))
 
-    def _read(self, query: str, *values: float) -> list[Any]:
+    def _read(self, *queries: str) -> list[list[Any]]:
         if self.path.exists():
             with _warning(self.path), closing(_connect(self.path)) as journal:
-                return journal.execute(query, values).fetchall()
-        return []
+                return [journal.execute(query).fetchall() for query in queries]
+        return [[] for _ in queries]
 
     def _write(self, statements: dict[str, Iterable[Sequence[Any]]]) -> None:
         with _warning(self.path), closing(_connect(self.path)) as journal, journal:
@@ -154,11 +135,12 @@ def _file_name(store: Store) -> str:
         return "requests.journal"
     while True:
         with store.read() as db:
-            if its_id := db.scalar(select(settings.c.value).where(settings.c.name == _STORE_ID)):
+            if its_id := sql.value(db, "SELECT value FROM settings WHERE name = 'store-id'"):
                 return f"requests-{its_id}.journal"
         with store.write() as db:
-            made = {"name": _STORE_ID, "value": secrets.token_hex(8)}
-            db.execute(upsert(db, settings).on_conflict_do_nothing(), made)
+            sql.run(
+                db, "INSERT INTO settings VALUES ('store-id', ?) ON CONFLICT DO NOTHING", secrets.token_hex(8)
+            )
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -175,11 +157,5 @@ def _row(entry: bytes) -> tuple[str, str, bytes]:
     return fields["id"], fields["at"], entry
 
 
-def _rows_with(db: Connection, columns: Iterable[Column[Any]], values: Iterable[Any]) -> set[tuple[Any, ...]]:
-    """Of those rows whose first column has one of the values."""
-    first, *rest = columns
-    return {
-        tuple(row)
-        for some in batches(values)
-        for row in db.execute(select(first, *rest).where(first.in_(some)))
-    }
+def _opt_outs(placed: list[Any], linked: list[Any]) -> OptOuts:
+    return OptOuts([Tombstone(*row) for row in placed], [TurnLink(*json.loads(link)) for (link,) in linked])

@@ -4,25 +4,26 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from gateway import wire
 from gateway.core import spool
 from gateway.core.ledger import Ledger
 from gateway.core.reasons import Skip
-from gateway.core.sample_id import ON_ITS_WAY_SECONDS
-from gateway.store import receipts, tallies
-from gateway.store.database import Store, upsert
-from gateway.store.schema import heartbeats, samples
+from gateway.store import receipts, sql, tallies
+from gateway.store.database import Store
 
 #: How far back a stopped process's heartbeat is dated: too old to seem alive, too new to be deleted.
 _STOPPED_SECONDS = 3600
+_BEAT = """
+    INSERT INTO heartbeats (pipeline, at, batch, state) VALUES (?, ?, ?, ?)
+    ON CONFLICT (pipeline) DO UPDATE SET at = excluded.at, batch = excluded.batch, state = excluded.state
+    WHERE heartbeats.batch < excluded.batch RETURNING 1"""
 
 
 def book(db: Connection, ledger: Ledger) -> None:
-    now = time.time()
-    booked = db.scalar(select(heartbeats.c.batch).where(heartbeats.c.pipeline == ledger.pipeline_id)) or 0
-    if ledger.number <= booked:
+    at = time.time() - (0 if ledger.state else _STOPPED_SECONDS)
+    if not sql.run(db, _BEAT, ledger.pipeline_id, at, ledger.number, wire.dumps(ledger.state)):
         return
     # A worker may have committed an exchange just as its process stopped, or was killed.
     unsure = [
@@ -32,15 +33,8 @@ def book(db: Connection, ledger: Ledger) -> None:
     after_all = Counter(
         (source, "skipped", why) for its_id, source, why in ledger.receipts if its_id in captured
     )
-    tallies.add(db, ledger.counts - after_all)
-    columns = ("id", "source", "reason")
-    if rows := [dict(zip(columns, each, strict=True)) for each in ledger.receipts if each[0] not in captured]:
-        skipped = upsert(db, samples).values(state="skipped", expires_at=now + ON_ITS_WAY_SECONDS)
-        db.execute(skipped.on_conflict_do_nothing(), rows)
-    at = now if ledger.state else now - _STOPPED_SECONDS
-    beat = {"at": at, "batch": ledger.number, "state": wire.dumps(ledger.state)}
-    insert = upsert(db, heartbeats).values(pipeline=ledger.pipeline_id, **beat)
-    db.execute(insert.on_conflict_do_update(index_elements=["pipeline"], set_=beat))
+    tallies.add(db, ledger.counts - after_all, in_metrics=True)
+    receipts.note_skipped(db, [each for each in ledger.receipts if each[0] not in captured])
 
 
 def book_spooled(store: Store, data_dir: Path) -> None:

@@ -2,22 +2,18 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
-from gateway.store.database import upsert
-from gateway.store.schema import missed_values
-
-_COUNT = select(func.count()).select_from(missed_values)
+from gateway.store import sql
 
 
 def add(db: Connection, marks: Iterable[str]) -> None:
-    if rows := [{"mark": mark} for mark in sorted(marks)]:
-        db.execute(upsert(db, missed_values).on_conflict_do_nothing(), rows)
+    sql.run_for_all(db, "INSERT INTO missed_values VALUES ... ON CONFLICT DO NOTHING", zip(sorted(marks)))
 
 
 def count(db: Connection) -> int:
-    return db.scalar(_COUNT) or 0
+    return int(sql.value(db, "SELECT count(*) FROM missed_values"))
 
 
 def marks(db: Connection) -> list[str]:
-    return list(db.scalars(select(missed_values.c.mark)))
+    return [mark for (mark,) in sql.run(db, "SELECT mark FROM missed_values")]

@@ -3,21 +3,25 @@
 Times are seconds since the epoch. `conversation` and `user_label` are keyed hashes.
 """
 
+from importlib import import_module
 from pathlib import Path
 
 from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Connection,
     Double,
     ForeignKey,
     Index,
     Integer,
     LargeBinary,
     MetaData,
+    String,
     Table,
     Text,
     false,
+    insert,
     text,
 )
 
@@ -34,6 +38,17 @@ def index_where_given(table: str, column: str) -> Index:
     given = text(f"{column} IS NOT NULL")
     return Index(f"ix_{table}_{column}", column, sqlite_where=given, postgresql_where=given)
 
+
+def create(db: Connection) -> str:
+    """Give an empty database what all the revisions would. Gives its revision."""
+    for module in (".derived", "..loop.embedded.tables", "..judging.tables"):  # They declare the rest.
+        import_module(module, __package__)
+    metadata.create_all(db, checkfirst=False)
+    db.execute(insert(version).values(version_num=REVISION))
+    return REVISION
+
+
+version = Table("alembic_version", metadata, Column("version_num", String(32), primary_key=True))
 
 settings = Table(
     "settings",
@@ -171,6 +186,24 @@ tombstones = Table(
     Column("key", Text, primary_key=True),
     Column("at", Double, nullable=False),
     Column("expires_at", Double, index=True),
+)
+
+#: See `links.py`.
+links = Table(
+    "links",
+    metadata,
+    Column("trail", LargeBinary, primary_key=True),
+    Column("conversation", Text, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("turn", Integer, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("withheld", Boolean, nullable=False),
+    Column("answered", Integer, nullable=False),
+    Column("continued", Integer, nullable=False),
+    Column("seal", BigInteger, nullable=False),
+    # The day on which it was last written. Null once it is kept for good, beside a tombstone.
+    Column("day", Integer),
+    sqlite_with_rowid=False,
 )
 
 #: Outcomes by the hour. `unclaimed` is the part of `count` that no server has put in its metrics yet.

@@ -23,8 +23,8 @@ def resolve(db: Connection, config: Config) -> tuple[Keyed, dict[str, str]]:
         wanted[_USED + Keyed(current).fingerprint] = ""
     else:
         current = wanted[_GENERATED] = stored.get(_GENERATED) or local_secret(config)
-        # Marks that were left while the store could not be asked are under this machine's own secret.
-        if spool.waiting(config.data_dir, "marks") and (local := local_secret(config)) != current:
+        # Tombstones that were left while the store could not be asked are under this machine's own secret.
+        if spool.waiting(config.data_dir, spool.CHANGES) and (local := local_secret(config)) != current:
             wanted[_ADOPTED + Keyed(local).fingerprint] = local
     listed = [each.get_secret_value() for each in config.previous_secrets]
     keyed = Keyed(current, [*listed, *filter(None, wanted.values())])

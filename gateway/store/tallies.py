@@ -3,77 +3,52 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import cache
 
-from sqlalchemy import Connection, bindparam, func, select, update
-from sqlalchemy.dialects.sqlite import Insert
+from sqlalchemy import Connection
 
 from gateway.core.reasons import Drop, Outcome, Skip
-from gateway.store.database import upsert
-from gateway.store.schema import tallies
+from gateway.store import sql
 
-_KEY = (tallies.c.source, tallies.c.outcome, tallies.c.reason)
-_ANY_UNCLAIMED = select(tallies.c.hour).where(tallies.c.unclaimed > 0).limit(1)
-_UNCLAIMED = (
-    select(tallies.c.hour, *_KEY, tallies.c.unclaimed)
-    .where(tallies.c.unclaimed > 0)
-    .with_for_update(skip_locked=True)
-)
-_CLAIM = (
-    update(tallies)
-    .where(*(column == bindparam(f"its_{column.name}") for column in tallies.primary_key))
-    .values(unclaimed=0)
-)
+_ADD = """
+    INSERT INTO tallies (hour, source, outcome, reason, count, unclaimed) VALUES (?, ?, ?, ?, ?, ?)
+    ON CONFLICT (hour, source, outcome, reason) DO UPDATE
+    SET count = tallies.count + excluded.count, unclaimed = tallies.unclaimed + excluded.unclaimed"""
+_UNCLAIMED = "SELECT hour, source, outcome, reason, unclaimed FROM tallies WHERE unclaimed > 0"
+_CLAIM = "UPDATE tallies SET unclaimed = 0 WHERE hour = ? AND source = ? AND outcome = ? AND reason = ?"
 
 
-def add(db: Connection, counts: Mapping[Outcome, int]) -> None:
+def add(db: Connection, counts: Mapping[Outcome, int], *, in_metrics: bool = False) -> None:
+    """Any process can end a trace, a command too, so what is not `in_metrics` reaches them from here."""
     hour = int(time.time()) // 3600 * 3600
     rows = [
-        {
-            "hour": hour,
-            "source": source,
-            "outcome": outcome,
-            "reason": reason,
-            "count": count,
-            # Any process can end a trace, a command too, so those outcomes reach the metrics from here.
-            "unclaimed": count
-            if outcome not in ("captured", "skipped") or reason == Skip.LOST_IN_CRASH
-            else 0,
-        }
-        for (source, outcome, reason), count in sorted(counts.items())  # One order, so no deadlock.
+        (hour, *outcome, count, 0 if in_metrics and outcome[2] != Skip.LOST_IN_CRASH else count)
+        for outcome, count in sorted(counts.items())  # One order, so no deadlock.
     ]
-    if rows:
-        db.execute(_adding(upsert(db, tallies)), rows)
-
-
-@cache
-def _adding(insert: Insert) -> Insert:
-    sums = {name: tallies.c[name] + insert.excluded[name] for name in ("count", "unclaimed")}
-    return insert.on_conflict_do_update(index_elements=tallies.primary_key.columns, set_=sums)
+    sql.run_for_each(db, _ADD, rows)
 
 
 def any_unclaimed(db: Connection) -> bool:
-    return db.scalar(_ANY_UNCLAIMED) is not None
+    return bool(sql.run(db, _UNCLAIMED + " LIMIT 1"))
 
 
 def claim(db: Connection) -> Counter[Outcome]:
     """Take the counts that no server's metrics hold yet."""
     claimed: Counter[Outcome] = Counter()
-    for row in db.execute(_UNCLAIMED).all():
-        claimed[row.source, row.outcome, row.reason] += row.unclaimed
-        db.execute(_CLAIM, {f"its_{column.name}": row._mapping[column] for column in tallies.primary_key})
+    for hour, source, outcome, reason, count in sql.run(db, _UNCLAIMED + sql.unless_locked(db)):
+        claimed[source, outcome, reason] += count
+        sql.run(db, _CLAIM, hour, source, outcome, reason)
     return claimed
 
 
 def totals(db: Connection, since: float = 0) -> Counter[Outcome]:
-    query = select(*_KEY, func.sum(tallies.c["count"])).where(tallies.c.hour > since - 3600).group_by(*_KEY)
-    return _as_seen({(source, outcome, reason): int(n) for source, outcome, reason, n in db.execute(query)})
+    query = "SELECT source, outcome, reason, sum(count) FROM tallies WHERE hour > ? GROUP BY 1, 2, 3"
+    return _as_seen({(row[0], row[1], row[2]): int(row[3]) for row in sql.run(db, query, since - 3600)})
 
 
 def by_hour(db: Connection, since: float) -> list[dict[str, int | str]]:
-    query = select(tallies.c.hour, *_KEY, tallies.c["count"]).where(tallies.c.hour > since - 3600)
+    query = "SELECT hour, source, outcome, reason, count FROM tallies WHERE hour > ? ORDER BY hour"
     hours: dict[int, dict[Outcome, int]] = defaultdict(dict)
-    for hour, source, outcome, reason, count in db.execute(query.order_by(tallies.c.hour)):
+    for hour, source, outcome, reason, count in sql.run(db, query, since - 3600):
         hours[hour][source, outcome, reason] = count
     return [
         {"hour": hour, "source": source, "outcome": outcome, "reason": reason, "count": count}

@@ -10,16 +10,16 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
-from sqlalchemy import Connection, Table, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, Table
 
 from gateway import wire
 from gateway.core.trace import Redacted
 from gateway.core.values import Json
-from gateway.store.database import batches, require_alone, take_turns, upsert
-from gateway.store.schema import parts, texts
+from gateway.store import sql
+from gateway.store.database import batches, require_alone, take_turns
 from gateway.wire.jsonio import obj
 
 T = TypeVar("T")
@@ -45,31 +45,14 @@ _PHRASES = list(zip(_CODES, _COMMON.encode().split(), strict=False))
 
 #: (strand, counted from the conversation's first; first number; last number)
 _Run = list[int]
-_COUNT = (
-    update(parts)
-    .where(parts.c.strand == bindparam("at"), parts.c.number.between(bindparam("first"), bindparam("last")))
-    .values(uses=parts.c.uses + bindparam("change"))
-)
-_KNOWN = select(texts.c.digest, texts.c.id).where(texts.c.digest.in_(bindparam("some")))
-_IN_STRANDS = parts.c.strand.in_(bindparam("some"))
-_LAST = select(parts.c.strand, func.max(parts.c.number)).where(_IN_STRANDS).group_by(parts.c.strand)
+_COUNT = "UPDATE parts SET uses = uses + ? WHERE strand = ? AND number BETWEEN ? AND ?"
+_KNOWN = "SELECT digest, id FROM texts WHERE digest IN (...)"
+_ADD = "INSERT INTO texts (digest, body) VALUES ... ON CONFLICT DO NOTHING RETURNING digest, id"
+_LAST = "SELECT strand, max(number) FROM parts WHERE strand IN (...) GROUP BY strand"
 # The sum keeps the search from starting at a text, which a million conversations may share.
-_HELD = (
-    select(parts.c.strand, parts.c.number, parts.c.text)
-    .where(_IN_STRANDS, (parts.c.text + 0).in_(bindparam("texts")))
-    .order_by(parts.c.strand, parts.c.number)
-)
-_DROP_PARTS = delete(parts).where(_IN_STRANDS, parts.c.uses == 0).returning(parts.c.text)
-_DROP_TEXTS = delete(texts).where(
-    texts.c.id.in_(bindparam("some")), ~exists().where(parts.c.text == texts.c.id)
-)
-
-
-class Stored(Protocol):
-    @property
-    def rest(self) -> bytes: ...
-    @property
-    def refs(self) -> bytes | None: ...
+_HELD = "SELECT strand, number, text FROM parts WHERE strand IN ({}) AND text + 0 IN (...) ORDER BY 1, 2"
+_DROP_PARTS = "DELETE FROM parts WHERE strand IN (...) AND uses = 0 RETURNING text"
+_DROP_TEXTS = "DELETE FROM texts WHERE id IN (...) AND NOT EXISTS (SELECT 1 FROM parts WHERE text = texts.id)"
 
 
 class Packed(NamedTuple):
@@ -114,14 +97,14 @@ def pack(db: Connection, table: Table, bodies: Sequence[tuple[str, str, Redacted
         runs = [numbering.runs(strand, field, ids) for field in fields]
         refs = orjson.dumps([strand, len(body), *runs]) if fields else None
         packed.append(Packed(_shortened(rest), refs, len(rest) + sum(map(len, added))))
-    numbering.save()
+    sql.run_for_each(db, "INSERT INTO parts (strand, number, text, uses) VALUES (?, ?, ?, 0)", numbering.new)
     _count(db, [Refs.of(each.refs) for each in packed], +1)
     return packed
 
 
-def unpack(db: Connection, rows: Sequence[Stored]) -> list[Json]:
-    """Each row's whole body."""
-    refs = [Refs.of(row.refs) for row in rows]
+def unpack(db: Connection, rows: Sequence[tuple[bytes, bytes | None]]) -> list[Json]:
+    """The whole body of each `rest` and its `refs`."""
+    refs = [Refs.of(stored) for _, stored in rows]
     texts_of = read(db, refs, bytes)
 
     def whole(rest: bytes, its: Refs) -> Json:
@@ -138,7 +121,7 @@ def unpack(db: Connection, rows: Sequence[Stored]) -> list[Json]:
             body["metadata"]["placeholders"] = dict(notes)
         return body
 
-    return [whole(row.rest, its) for row, its in zip(rows, refs, strict=True)]
+    return [whole(rest, its) for (rest, _), its in zip(rows, refs, strict=True)]
 
 
 def read(
@@ -169,11 +152,8 @@ def release(db: Connection, stored: Iterable[bytes | None]) -> None:
     require_alone(db)  # Or another writer might take up a text just as it goes.
     refs = [Refs.of(each) for each in stored]
     _count(db, refs, -1)
-    unused: set[int] = set()
-    for strands in batches({strand for each in refs for strand, _, _ in each.runs()}):
-        unused.update(db.scalars(_DROP_PARTS, {"some": strands}))
-    for ids in batches(unused):
-        db.execute(_DROP_TEXTS, {"some": ids})
+    unused = sql.run_for_all(db, _DROP_PARTS, {strand for each in refs for strand, _, _ in each.runs()})
+    sql.run_for_all(db, _DROP_TEXTS, {text for (text,) in unused})
 
 
 def expanded(stored: bytes) -> bytes:
@@ -241,13 +221,9 @@ def _intern(db: Connection, bodies: Iterable[bytes]) -> dict[bytes, int]:
     wanted = {hashlib.sha256(body).digest()[:16]: body for body in bodies}
     ids: dict[bytes, int] = {}
     while wanted:  # Again if another replica added one of them meanwhile.
-        for digests in batches(list(wanted)):
-            ids |= {wanted.pop(digest): its_id for digest, its_id in db.execute(_KNOWN, {"some": digests})}
-        if rows := [
-            {"digest": digest, "body": _shortened(wanted[digest])} for digest in sorted(wanted)
-        ]:  # No deadlock.
-            added = upsert(db, texts).on_conflict_do_nothing().returning(texts.c.digest, texts.c.id)
-            ids |= {wanted.pop(digest): its_id for digest, its_id in db.execute(added, rows)}
+        ids |= {wanted.pop(digest): its_id for digest, its_id in sql.run_for_all(db, _KNOWN, list(wanted))}
+        rows = [(digest, _shortened(wanted[digest])) for digest in sorted(wanted)]  # So no deadlock.
+        ids |= {wanted.pop(digest): its_id for digest, its_id in sql.run_for_all(db, _ADD, rows)}
     return ids
 
 
@@ -255,18 +231,17 @@ class _Numbering:
     """Finds the numbers that texts have in their conversations, and gives new ones."""
 
     def __init__(self, db: Connection, strands: Iterable[int], ids: Iterable[int]) -> None:
-        self._db = db
         self._next: dict[int, int] = defaultdict(int)
         #: By strand and text. A text that a conversation repeats has a number for each time.
         self._numbers: dict[tuple[int, int], list[int]] = defaultdict(list)
         self._text_at: dict[tuple[int, int], int] = {}
-        self._new: list[dict[str, int]] = []
-        for some in batches({strand + lane for strand in strands for lane in (_DIALOGUE, _PREAMBLE, _NOTES)}):
-            self._next |= {at: number + 1 for at, number in db.execute(_LAST, {"some": some})}
+        #: (strand, number, text)
+        self.new: list[tuple[int, int, int]] = []
+        lanes = {strand + lane for strand in strands for lane in (_DIALOGUE, _PREAMBLE, _NOTES)}
+        self._next |= {at: number + 1 for at, number in sql.run_for_all(db, _LAST, lanes)}
         for some in batches(self._next):
-            for some_ids in batches(ids, 10_000):
-                for strand, number, text in db.execute(_HELD, {"some": some, "texts": some_ids}):
-                    self._note(strand, number, text)
+            for row in sql.run_for_all(db, _HELD.format(",".join(map(str, some))), ids):
+                self._note(*row)
 
     def begin(self) -> list[bytes]:
         """Start on the next body. Gives the list that will gather its new texts."""
@@ -290,10 +265,6 @@ class _Numbering:
                 runs.append([lane, number, number])
         return runs
 
-    def save(self) -> None:
-        if self._new:
-            self._db.execute(insert(parts), self._new)
-
     def _number(self, strand: int, text: int, body: bytes, following: int) -> int:
         if self._text_at.get((strand, following)) == text and (strand, following) not in self._taken:
             return following
@@ -303,7 +274,7 @@ class _Numbering:
         number = self._next[strand]
         self._next[strand] += 1
         self._note(strand, number, text)
-        self._new.append({"strand": strand, "number": number, "text": text, "uses": 0})
+        self.new.append((strand, number, text))
         self._added.append(body)
         return number
 
@@ -313,13 +284,7 @@ class _Numbering:
 
 
 def _count(db: Connection, refs: Iterable[Refs], change: int) -> None:
-    runs = [
-        {"at": at, "first": first, "last": last, "change": change}
-        for each in refs
-        for at, first, last in _merged(each.runs())
-    ]
-    if runs:
-        db.execute(_COUNT, runs)
+    sql.run_for_each(db, _COUNT, [(change, *run) for each in refs for run in _merged(each.runs())])
 
 
 def _merged(runs: Iterable[tuple[int, int, int]]) -> list[tuple[int, int, int]]:

@@ -5,20 +5,18 @@ A tombstone is a keyed hash and a time. It says nothing about whom it is for.
 
 import time
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, select
+from sqlalchemy import Connection
 
 from gateway.core.keyed import Keyed
 from gateway.core.reasons import Skip
 from gateway.core.tombstone import Change, Tombstone
 from gateway.core.trace import Subject
 from gateway.core.values import DAY
-from gateway.store import receipts
-from gateway.store.database import batches, upsert
-from gateway.store.schema import tombstones
+from gateway.store import receipts, sql
 
 ANY_SOURCE = "*"
-_KEYS_AT_ONCE = 5000
 #: Each kind, the gravest first.
 _REASONS = {
     **dict.fromkeys(("erased", "erased-user", "erased-source"), Skip.ERASED),
@@ -27,7 +25,11 @@ _REASONS = {
     "shed": Skip.OVERLOAD,
 }
 _CARRIED = {Skip.ERASED: "erased", Skip.EXCLUDED: "excluded-in", Skip.OPTED_OUT: "opted-out"}
-_FIND = select(tombstones.c.key, tombstones.c.at).where(tombstones.c.key.in_(bindparam("keys")))
+_PLACE = """
+    INSERT INTO tombstones AS held (key, at, expires_at) VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET
+        at = CASE WHEN (held.at > excluded.at) = ? THEN held.at ELSE excluded.at END,
+        expires_at = CASE WHEN held.expires_at > excluded.expires_at
+            THEN held.expires_at ELSE excluded.expires_at END"""
 
 
 def erase_conversations(db: Connection, keyed: Keyed, conversations: Iterable[tuple[str, str]]) -> None:
@@ -52,17 +54,21 @@ def exclude_user(db: Connection, keyed: Keyed, user_labels: Iterable[str]) -> No
 
 def include_user(db: Connection, keyed: Keyed, user_labels: Iterable[str]) -> bool:
     """Whether the user was excluded."""
-    return bool(db.execute(delete(tombstones).where(_excluding(keyed, user_labels))).rowcount)
+    lift_all = "DELETE FROM tombstones WHERE key IN (...) RETURNING 1"
+    return bool(sql.run_for_all(db, lift_all, _excluding(keyed, user_labels)))
 
 
 def is_excluded(db: Connection, keyed: Keyed, user_labels: Iterable[str]) -> bool:
-    return db.scalar(select(tombstones.c.key).where(_excluding(keyed, user_labels)).limit(1)) is not None
+    return bool(find(db, _excluding(keyed, user_labels)))
 
 
-def _excluding(keyed: Keyed, user_labels: Iterable[str]) -> ColumnElement[bool]:
-    return tombstones.c.key.in_(
-        [each.digest("excluded", label) for label in user_labels for each in keyed.all]
-    )
+def _excluding(keyed: Keyed, user_labels: Iterable[str]) -> list[str]:
+    return [each.digest("excluded", label) for label in user_labels for each in keyed.all]
+
+
+def find(db: Connection, keys: Iterable[str]) -> list[Tombstone]:
+    rows = sql.run_for_all(db, "SELECT key, at, expires_at FROM tombstones WHERE key IN (...)", keys)
+    return [Tombstone(*row) for row in rows]
 
 
 def shed(keyed: Keyed, subject: Subject) -> Tombstone:
@@ -85,18 +91,15 @@ def barred(
     db: Connection, keyed: Keyed, subjects: Sequence[Subject], pending: Sequence[Change] = ()
 ) -> list[Skip | None]:
     """For each subject, why it may not be recorded, if there is a reason."""
-    wanted = [
-        {secret.digest(*parts): parts for secret in keyed.all for parts in _possible(subject)}
-        for subject in subjects
-    ]
-    found: dict[str, float] = {}
-    for keys in batches({key for each in wanted for key in each}, _KEYS_AT_ONCE):
-        found |= {row.key: row.at for row in db.execute(_FIND, {"keys": keys})}
+    wanted = [_keys(keyed, subject) for subject in subjects]
+    found = {each.key: each.at for each in find(db, set().union(*wanted))}
     for placed, lifted, _ in pending:
         for key in [each.key for each in lifted if found.get(each.key) == each.at]:
             del found[key]
         for key, at, _, until in placed:
             found[key] = (max if until else min)(at, found.get(key, at))
+    if not found:
+        return [None] * len(subjects)
     reasons = [
         _verdict(subject, [(parts, found[key]) for key, parts in each.items() if key in found])
         for subject, each in zip(subjects, wanted, strict=True)
@@ -109,6 +112,11 @@ def barred(
         None if reason is Skip.OVERLOAD and each[:2] in begun else reason
         for each, reason in zip(subjects, reasons, strict=True)
     ]
+
+
+@lru_cache(maxsize=256)  # Each is asked about again when it is committed.
+def _keys(keyed: Keyed, subject: Subject) -> dict[str, tuple[str, ...]]:
+    return {secret.digest(*parts): parts for secret in keyed.all for parts in _possible(subject)}
 
 
 def _possible(subject: Subject) -> Iterable[tuple[str, ...]]:
@@ -146,20 +154,10 @@ def _verdict(subject: Subject, found: list[tuple[tuple[str, ...], float]]) -> Sk
 def place(db: Connection, given: Iterable[Tombstone]) -> None:
     """One that is there already is widened, never narrowed, so placing one twice is harmless."""
     ordered = sorted(set(given), key=lambda each: each.key)  # One order, so no deadlock.
-    for until in {each.until for each in ordered}:
-        insert = upsert(db, tombstones)
-        old, new = tombstones.c, insert.excluded
-        widest = {
-            "at": case((old.at > new.at if until else old.at < new.at, old.at), else_=new.at),
-            "expires_at": case((old.expires_at > new.expires_at, old.expires_at), else_=new.expires_at),
-        }
-        rows = [
-            dict(zip(Tombstone._fields[:3], each, strict=False)) for each in ordered if each.until == until
-        ]
-        db.execute(insert.on_conflict_do_update(index_elements=["key"], set_=widest), rows)
+    sql.run_for_each(db, _PLACE, ordered)
 
 
 def lift(db: Connection, given: Iterable[Tombstone]) -> None:
     """Take them back, but none that someone else has widened."""
-    for key, at, expires_at, _ in given:
-        db.execute(delete(tombstones).filter_by(key=key, at=at, expires_at=expires_at))
+    same = "DELETE FROM tombstones WHERE key = ? AND at = ? AND expires_at = ?"
+    sql.run_for_each(db, same, [each[:3] for each in given])

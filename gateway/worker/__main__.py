@@ -26,10 +26,12 @@ def main() -> None:
         if most := start.config.limits.worker_bytes:
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # It reserves memory for each core.
             resource.setrlimit(resource.RLIMIT_DATA, (most, most))
-        from gateway.worker.process import CapturingWorker, MaskingWorker
-
+        if start.masks:
+            from gateway.worker.masking import MaskingWorker as Kind
+        else:
+            from gateway.worker.capturing import CapturingWorker as Kind  # type: ignore[assignment]
         sys.path += [folder for folder in start.import_path if folder not in sys.path]
-        worker = (MaskingWorker if start.masks else CapturingWorker)(start, connection)
+        worker = Kind(start, connection)
         while True:
             worker.receive(connection.recv())
     except (EOFError, ConnectionError):

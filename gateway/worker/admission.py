@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from sqlalchemy import Connection
+
 from gateway import wire
 from gateway.core.call import Call
-from gateway.core.reasons import Skip, Skipped
+from gateway.core.reasons import EXPLANATIONS, Skip, Skipped
 from gateway.core.tombstone import Change
 from gateway.intake.exchange import Exchange
 from gateway.store import receipts, tombstones
@@ -14,12 +16,11 @@ from gateway.worker.resources import Resources
 
 def is_stored(call: Call, shared: Resources) -> bool:
     """Whether a worker stored it just before it died."""
-
-    def look_up() -> bool:
-        with shared.store.read() as db:
-            return bool(receipts.captured(db, [call.sample_id]))
-
-    return call.resent and not call.skip and shared.problems.through_outage(look_up)
+    return (
+        call.resent
+        and not call.skip
+        and bool(shared.read(lambda db: receipts.captured(db, [call.sample_id])))
+    )
 
 
 def check_call(call: Call, exchange: Exchange, batch: Sequence[Job], shared: Resources) -> None:
@@ -47,34 +48,33 @@ def check_sample(job: Job, shared: Resources) -> None:
 
 def shed_surplus(jobs: Sequence[Job], shared: Resources) -> None:
     """Bar those that open, as far as this worker knows, a conversation that there is no room for."""
-    surplus = []
-    for job in jobs:
-        known = shared.weighed.get(job.subject[:2])
-        shared.weighed[job.subject[:2]] = True
-        if not known and _place_in_sample(job, shared) >= shared.backlog.share(job.exchange.source):
-            surplus.append(tombstones.shed(shared.keyed, job.subject))
-    shared.pending.leave(Change(surplus))
+    backlog = shared.backlog
+    new = filter(backlog.is_new, jobs)
+    if surplus := [job for job in new if _place_in_sample(job, shared) >= backlog.share(job.exchange.source)]:
+        shared.problems.report("overload", EXPLANATIONS[Skip.OVERLOAD])
+        shared.pending.leave(Change([tombstones.shed(shared.keyed, job.subject) for job in surplus]))
 
 
 def admit(jobs: Sequence[Job], shared: Resources) -> list[Skip | None]:
-    """For each job, the tombstone that bars it."""
-
-    def look_up() -> list[Skip | None]:
-        pending = shared.pending.changes()
-        with shared.store.read() as db:  # Only a read: behind a writer, the queue would overflow at random.
-            return tombstones.barred(db, shared.keyed, [job.subject for job in jobs], pending)
-
-    return verdicts(jobs, shared.problems.through_outage(look_up), shared) if jobs else []
+    """For each job, what bars it. Only a read: behind a writer, the queue would overflow at random."""
+    if not jobs:
+        return []
+    pending = shared.pending.changes()  # First, or one could move to the store unseen.
+    return shared.read(lambda db: barred(db, jobs, shared, pending))
 
 
-def verdicts(jobs: Sequence[Job], barred: list[Skip | None], shared: Resources) -> list[Skip | None]:
+def barred(
+    db: Connection, jobs: Sequence[Job], shared: Resources, pending: Sequence[Change] = ()
+) -> list[Skip | None]:
     """What bars a turn is made to bar the next, and only calls are shed."""
+    subjects = [job.subject for job in jobs]
+    reasons = tombstones.barred(db, shared.keyed, subjects, pending)
     # A row with no date counts as old, which says nothing of its conversation.
-    dated = [None if job.exchange.imported else reason for job, reason in zip(jobs, barred, strict=True)]
-    shared.pending.leave(Change(tombstones.carried_over(shared.keyed, [job.subject for job in jobs], dated)))
+    dated = [None if job.exchange.imported else reason for job, reason in zip(jobs, reasons, strict=True)]
+    shared.pending.leave(Change(tombstones.carried_over(shared.keyed, subjects, dated)))
     return [
         None if reason is Skip.OVERLOAD and not job.exchange.call else reason
-        for job, reason in zip(jobs, barred, strict=True)
+        for job, reason in zip(jobs, reasons, strict=True)
     ]
 
 

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import count
 from math import inf
 
 from cachetools import LRUCache
@@ -49,8 +48,14 @@ class Backlog:
         self._changed = threading.Condition()
         self._lines: dict[str, _Line] = {}
         self._served = 0.0
-        self._numbers = count(1)
-        self._first_seen: LRUCache[str, int] = LRUCache(10_000)
+        #: When each conversation that has been admitted or shed was first seen.
+        self._first_seen: LRUCache[tuple[str, str], float] = LRUCache(30_000)
+
+    def is_new(self, job: Job) -> bool:
+        """Whether it is the first of its conversation to be asked about."""
+        if new := not self._first_seen.get(job.subject[:2]):
+            self._first_seen[job.subject[:2]] = time.monotonic()
+        return new
 
     def add(self, job: Job) -> None:
         with self._changed:
@@ -60,8 +65,6 @@ class Backlog:
                 self._changed.notify(not line.busy)
             line.jobs.append(job)
             line.bytes += job.exchange.size
-            key = job.conversation.key
-            self._first_seen.setdefault(key, next(self._numbers))
 
     @contextmanager
     def next(self, seconds: float) -> Iterator[Job | None]:
@@ -148,6 +151,6 @@ class Backlog:
             else:
                 kept.append(job)
         if late:  # Those that already have a trace end first.
-            kept.sort(key=lambda job: self._first_seen.get(job.conversation.key) or 0)
+            kept.sort(key=lambda job: self._first_seen.get(job.subject[:2]) or 0)
         line.jobs = deque(kept)
         return dropped

@@ -13,12 +13,14 @@ from gateway.core.logs import log_fault
 from gateway.core.reasons import Skip
 from gateway.core.trace import Trace
 from gateway.core.values import DAY, Json
+from gateway.delivery.mending import has_a_past
 from gateway.loop import Receipt, paging
 from gateway.loop.embedded import recording
-from gateway.store import history, missed, tombstones
+from gateway.store import history, missed
 from gateway.worker import admission
+from gateway.worker.failures import reason_for
 from gateway.worker.job import Draft, Job, Lost
-from gateway.worker.resources import Resources, reason_for
+from gateway.worker.resources import Resources
 
 
 def settle(items: Sequence[Job | Draft | Lost], shared: Resources) -> None:
@@ -66,7 +68,9 @@ def commit(
     if len(receipts) < len(drafts):
         with suppress(StoreUnavailable):
             shared.redactors.learn_missed(shared.store)
-    shared.on_commit()
+    shared.committed.set()
+    if shared.config.loop:
+        shared.sender.wake()
     return receipts
 
 
@@ -75,9 +79,7 @@ def _checked(
 ) -> tuple[list[Draft], dict[Job, Receipt]]:
     """The drafts that may be stored, and receipts for those that are barred."""
     jobs, reported = [draft.job for draft in drafts], missed.count(db)
-    reasons = admission.verdicts(
-        jobs, tombstones.barred(db, shared.keyed, [job.subject for job in jobs]), shared
-    )
+    reasons = admission.barred(db, jobs, shared)
     barred = {job: Receipt(None, reason) for job, reason in zip(jobs, reasons, strict=True) if reason}
     return [draft for draft in drafts if draft.job not in barred and draft.missed >= reported], barred
 
@@ -85,9 +87,8 @@ def _checked(
 def _store_calls(
     drafts: Sequence[Draft], turns: Sequence[history.Turn], shared: Resources
 ) -> dict[Job, Receipt]:
-    asked = {
-        draft: _permit(draft, shared) for draft in drafts
-    }  # Before the transaction: this may ask the loop.
+    # Before the transaction, since this may ask the loop.
+    asked = {draft: _permit(draft, shared) for draft in drafts}
     permits = {draft: each for draft, each in asked.items() if not isinstance(each, Skip)}
     with shared.pending.writing() as db:
         history.announce(db, turns)
@@ -144,15 +145,14 @@ def _permit(draft: Draft, shared: Resources) -> tuple[bool, float] | Skip:
 
 def _mend(drafts: Sequence[Draft], receipts: dict[Job, Receipt], shared: Resources) -> None:
     """Take what the stored ones have shown out of their earlier turns."""
-    learned = {draft.job: draft.mender for draft in drafts if draft.mender}
-    conversations = {job.subject.conversation for job in learned}
-    with suppress(StoreUnavailable):  # Then each is tried.
-        conversations = conversations and shared.mender.with_a_past(conversations)
-    for job, scrubber in learned.items():
+    for draft in drafts:
+        if not (scrubber := draft.mender):
+            continue
         try:
-            if job in receipts and not receipts[job].declined:
-                if job.subject.conversation in conversations:
-                    mend = partial(shared.mender.mend, job.subject, scrubber.mend, scrubber.session.notes())
+            if draft.job in receipts and not receipts[draft.job].declined:
+                subject = draft.job.subject
+                if shared.read(partial(has_a_past, conversation=subject.conversation)):
+                    mend = partial(shared.mender.mend, subject, scrubber.mend, scrubber.session.notes())
                     shared.problems.through_outage(mend)
                 continue
         except Exception as error:

@@ -36,7 +36,7 @@ class Start(NamedTuple):
 
 
 class Ask(NamedTuple):
-    """Redaction that a caller is waiting for. `task` names a method of `Masker` or `OnDemand`."""
+    """Redaction that a caller is waiting for. `task` names a method of `Masker` or `CapturingWorker`."""
 
     number: int
     task: Literal["mask", "redact_text", "redact_value", "record"]
@@ -100,12 +100,16 @@ class Booked(NamedTuple):
     number: int
 
 
+class Ended(NamedTuple):
+    """What the store has counted, and no server's metrics held yet."""
+
+    outcomes: Counter[Outcome]
+
+
 class Report(NamedTuple):
-    """A worker's state, sent several times a second. Its absence means that the worker hangs."""
+    """A worker's state, sent at least once a second. Its absence means that the worker hangs."""
 
     consent: ConsentAnswers
-    #: Traces that were delivered or dropped since the last report.
-    ended: Counter[Outcome]
     state: dict[str, Any]
     #: The store's, once it has opened.
     secret: str | None = None

@@ -1,22 +1,22 @@
 """The first worker's chores in the store: book the skips, purge, expire, and measure the outbox."""
 
 import queue
+import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from sqlalchemy import delete, select, union
+from sqlalchemy import select, union
 
 from gateway.core.errors import StoreUnavailable
 from gateway.core.ledger import Ledger
 from gateway.core.logs import log_fault
-from gateway.core.reasons import Drop, Outcome
+from gateway.core.reasons import Drop
 from gateway.core.values import DAY
 from gateway.delivery import outbox
 from gateway.delivery.consent import on_wall_clock
-from gateway.store import history, ledgers, links, schema, tallies
-from gateway.worker.frames import Booked
+from gateway.store import history, ledgers, links, schema, sql, tallies
+from gateway.worker.frames import Booked, Ended
 from gateway.worker.resources import Resources
 
 _TALLY_DAYS = 400
@@ -26,14 +26,13 @@ class Housekeeping:
     def __init__(
         self, shared: Resources, ledgers: queue.SimpleQueue[Ledger], pipeline_id: str, serving: bool
     ) -> None:
-        self.ledgers = ledgers
-        #: Counts for the next report.
-        self.ended: queue.SimpleQueue[Counter[Outcome]] = queue.SimpleQueue()
+        self._ledgers = ledgers
         self.depth: outbox.Depth | None = None
         self._shared = shared
         self._pipeline_id = pipeline_id
         self._ledger: Ledger | None = None
         self._knows_stored_sources = False
+        self._pause = 0.5 if shared.config.loop else 1
         self._chores: dict[Callable[[], None], float] = {
             self._book: 0,
             self._purge: 0,
@@ -43,13 +42,11 @@ class Housekeeping:
             self._expire_links: 3600,
         }
         if serving:
-            self._chores[self._claim] = 0.5 if shared.config.loop else 1
+            self._chores[self._claim] = self._pause
 
-    def run(self) -> None:
+    def run(self, stop: threading.Event) -> None:
         due_at = dict.fromkeys(self._chores, 0.0)
-        while not self._shared.stop.is_set():
-            with suppress(queue.Empty):
-                self._ledger = self.ledgers.get(timeout=0.5)
+        while not stop.is_set():
             for chore, every in self._chores.items():
                 if (began := time.monotonic()) >= due_at[chore]:
                     try:
@@ -60,11 +57,13 @@ class Housekeeping:
                         log_fault("looking after the store", error)
                     # A chore that has grown slow runs less often.
                     due_at[chore] = began + max(every, min((time.monotonic() - began) * 20, every * 10))
+            with suppress(queue.Empty):
+                self._ledger = self._ledgers.get(timeout=self._pause)
 
     def sign_off(self) -> None:
         with suppress(StoreUnavailable):
             with self._shared.store.write() as db:
-                db.execute(delete(schema.heartbeats).where(schema.heartbeats.c.pipeline == self._pipeline_id))
+                sql.run(db, "DELETE FROM heartbeats WHERE pipeline = ?", self._pipeline_id)
             self._shared.store.scrub()
 
     def _book(self) -> None:
@@ -90,11 +89,13 @@ class Housekeeping:
                 return
         with self._shared.store.write() as db:
             claimed = tallies.claim(db)
-        self.ended.put(claimed)
+        self._shared.send(Ended(claimed))
 
     def _measure(self) -> None:
         with self._shared.store.read() as db:
-            self.depth = outbox.depth(db)
+            before, self.depth = self.depth, outbox.depth(db)
+        if self.depth != before:
+            self._shared.news.set()
 
     def _purge(self) -> None:
         """Consent can go off at the hosted loop without any command of ours being run."""
@@ -124,10 +125,10 @@ class Housekeeping:
                             db, (waiting.started_at < oldest) & (waiting.source == source), Drop.EXPIRED
                         )
             history.trim(db, shared.config.limits.history_bytes)
-            db.execute(delete(schema.samples).where(schema.samples.c.expires_at < now))
-            db.execute(delete(schema.tombstones).where(schema.tombstones.c.expires_at < now))
-            db.execute(delete(schema.tallies).where(schema.tallies.c.hour < now - _TALLY_DAYS * DAY))
-            db.execute(delete(schema.heartbeats).where(schema.heartbeats.c.at < now - DAY))
+            sql.run(db, "DELETE FROM samples WHERE expires_at < ?", now)
+            sql.run(db, "DELETE FROM tombstones WHERE expires_at < ?", now)
+            sql.run(db, "DELETE FROM tallies WHERE hour < ?", now - _TALLY_DAYS * DAY)
+            sql.run(db, "DELETE FROM heartbeats WHERE at < ?", now - DAY)
         deadline = time.monotonic() + 2  # The other chores must not starve behind a large backlog.
         while shared.loop.expire() and time.monotonic() < deadline:
             pass

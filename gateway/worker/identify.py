@@ -88,41 +88,34 @@ def _followed(exchange: Exchange, keys: list[str], shared: Resources) -> Convers
 
 
 def _find_links(exchange: Exchange, shared: Resources, trail: str, seal: int) -> list[tuple[TurnLink, bool]]:
-    def find() -> list[tuple[TurnLink, bool]]:
-        spooled = [link for change in shared.pending.changes() for link in change.links]
-        with shared.store.read() as db:
-            return [
-                *links.find(db, trail, seal),
-                *((link, True) for link in spooled if link.fits(trail, seal)),
-            ]
-
-    if not exchange.context.opted_out:
-        return shared.problems.through_outage(find)
-    with suppress(StoreUnavailable):  # An opt-out must leave what it can, at once.
-        return find()
-    return []
+    spooled = [link for change in shared.pending.changes() for link in change.links if link.fits(trail, seal)]
+    stored = []
+    if exchange.context.opted_out:
+        with suppress(StoreUnavailable), shared.store.read() as db:  # It must leave what it can, at once.
+            stored = links.find(db, trail, seal)
+    else:
+        stored = shared.read(lambda db: links.find(db, trail, seal))
+    return stored + [(link, True) for link in spooled]
 
 
 def _check_first_fetch(exchange: Exchange, response_id: str | None, shared: Resources) -> None:
-    def is_kept(key: str) -> bool:
-        with shared.store.read() as db:
-            row = history.find(db, key, with_body=False)
-        # One that is sent again after a worker's death finds its own announcement.
-        resent = exchange.call and exchange.call.resent
-        return bool(row and (row.state == "ready" or (row.state == "pending" and not resent)))
-
+    # One that is sent again after a worker's death finds its own announcement.
+    kept = ("ready",) if exchange.call and exchange.call.resent else ("ready", "pending")
     for key in response_keys(shared.keyed, exchange.source, response_id):
-        if shared.responses.get(key) or shared.problems.through_outage(partial(is_kept, key)):
+        if shared.responses.get(key) or ((row := _announced([key], shared)) and row.state in kept):
             raise Skipped(Skip.DUPLICATE)
 
 
 def _owner(keys: list[str], shared: Resources) -> tuple[Conversation, str | None] | None:
-    def look_up() -> tuple[Conversation, str | None] | None:
-        with shared.store.read() as db:
-            row = next(filter(None, (history.find(db, key, with_body=False) for key in keys)), None)
-        return (Conversation(row.conversation), row.user_label) if row else None
+    if known := shared.responses.get(keys[0]):
+        return known
+    row = _announced(keys, shared)
+    return (Conversation(row.conversation), row.user_label) if row else None
 
-    return shared.responses.get(keys[0]) or shared.problems.through_outage(look_up)
+
+def _announced(keys: list[str], shared: Resources) -> history.Kept | None:
+    rows = (shared.read(partial(history.find, key=key, with_body=False)) for key in keys)
+    return next(filter(None, rows), None)
 
 
 def _turns(exchange: Exchange, subject: Subject, shared: Resources) -> list[history.Turn]:

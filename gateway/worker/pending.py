@@ -20,9 +20,9 @@ _MOST_LINKS = 50_000
 
 
 class Pending:
-    def __init__(self, store: Store, data_dir: Path) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._data_dir = data_dir
+        self._data_dir = store.config.data_dir
         self._journal = Journal(store)
         self._unspooled: list[Change] = []
         self._links: list[TurnLink] = []
@@ -69,15 +69,13 @@ class Pending:
             with suppress(StoreUnavailable), self.writing():
                 pass
 
-    def keep_storing(self) -> None:
+    def store_when_due(self) -> None:
         """Tombstones go at once, because other replicas learn of them from the store."""
-        while True:
-            oldest = self._links[:1]
-            self._news.wait(_POLL_SECONDS)
-            self._news.clear()
-            spool.adopt(self._data_dir)
-            if self.changes() or (oldest and self._links[:1] == oldest):
-                self.store()
+        oldest = self._links[:1]
+        self._news.wait(_POLL_SECONDS)
+        self._news.clear()
+        if self.changes() or (oldest and self._links[:1] == oldest):
+            self.store()
 
     def _spooled(self) -> dict[Path, Change]:
         waiting = spool.waiting(self._data_dir, spool.CHANGES)

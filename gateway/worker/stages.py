@@ -5,6 +5,7 @@ have a caller who waits, so `record` takes them through the same stages at once.
 """
 
 import queue
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,9 +21,10 @@ from gateway.intake.exchange import NotYet
 from gateway.intake.opt_outs import OptOuts
 from gateway.loop import Receipt
 from gateway.worker import admission, committing, compose, frames
+from gateway.worker.failures import reason_for, refusal_for
 from gateway.worker.identify import identify
 from gateway.worker.job import Draft, Job, Lost
-from gateway.worker.resources import Resources, reason_for, refusal_for
+from gateway.worker.resources import Resources
 from gateway.worker.stitching import earlier_turns
 
 _RETRY_SECONDS = 0.1
@@ -111,10 +113,10 @@ def record(
     return [results[job] for job in jobs]
 
 
-def keep_taking_in(batches: queue.SimpleQueue[list[Call]], shared: Resources) -> None:
+def keep_taking_in(batches: queue.SimpleQueue[list[Call]], shared: Resources, stop: threading.Event) -> None:
     opt_outs = OptOuts(shared.keyed)
     later: list[Call] = []
-    while not shared.stop.is_set():
+    while not stop.is_set():
         calls, later = later, []
         with suppress(queue.Empty):
             calls += batches.get(timeout=_RETRY_SECONDS if calls else 1)
@@ -129,10 +131,10 @@ def keep_taking_in(batches: queue.SimpleQueue[list[Call]], shared: Resources) ->
             )
 
 
-def keep_redacting(shared: Resources) -> None:
+def keep_redacting(shared: Resources, stop: threading.Event) -> None:
     waiting: list[Job] = []
     retry_at, seconds = 0.0, 1.0
-    while not shared.stop.is_set():
+    while not stop.is_set():
         with shared.backlog.next(seconds) as job:
             if job:
                 waiting += _redact(job, shared)

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from sqlalchemy import Connection
+
 from gateway import wire
+from gateway.core.keyed import Keyed
 from gateway.core.reasons import Skip, Skipped
 from gateway.delivery import rewriting
 from gateway.intake.exchange import NotYet
@@ -18,46 +21,38 @@ from redaction import PLACEHOLDER
 
 #: How long the turn before may take to be redacted by another process.
 _REDACT_SECONDS = 120
-_NEWEST = 100
 
 
 def earlier_turns(job: Job, shared: Resources) -> Earlier:
     """Raises NotYet, or Skipped."""
     if job.exchange.continues:
-        return shared.problems.through_outage(lambda: _look_up(job, shared))
+        return shared.read(lambda db: _look_up(db, job, shared.keyed))
     if job.conversation.trimmed and job.conversation.missed:
-        shared.placeholders.put(
-            job.subject[:2], shared.problems.through_outage(lambda: _placeholders(job, shared))
-        )
+        stored = shared.read(lambda db: rewriting.read(db, *job.subject[:2], rewriting.NEWEST))
+        found = {each[0] for each in PLACEHOLDER.finditer(wire.dumps(stored["messages"]).decode())}
+        shared.placeholders.put(job.subject[:2], " ".join(found))
     return Earlier(placeholders=shared.placeholders.get(job.subject[:2]) or "")
 
 
-def _placeholders(job: Job, shared: Resources) -> str:
-    with shared.store.read() as db:
-        stored = rewriting.read(db, *job.subject[:2], _NEWEST)
-    return " ".join({each[0] for each in PLACEHOLDER.finditer(wire.dumps(stored["messages"]).decode())})
-
-
-def _look_up(job: Job, shared: Resources) -> Earlier:
+def _look_up(db: Connection, job: Job, keyed: Keyed) -> Earlier:
     prompt, source = job.exchange.prompt, job.exchange.source
     ids = [item for its in prompt.references.values() for item in its]
     if len(set(ids)) < len(ids):  # Else a small request could stand for any amount of text.
         raise Skipped(Skip.UNREADABLE)
 
     def by_id(kept_id: str) -> Kept:
-        keys = response_keys(shared.keyed, source, kept_id)
+        keys = response_keys(keyed, source, kept_id)
         return _ready((history.find(db, key) for key in keys), job)
 
     row = None
-    with shared.store.read() as db:
-        if prompt.previous_response_id:
-            row = by_id(prompt.previous_response_id)
-        elif prompt.provider_conversation:
-            if job.exchange.age < 1:  # Another replica may be about to announce a newer turn of the thread.
-                raise NotYet
-            threads = thread_keys(shared.keyed, source, prompt.provider_conversation)
-            row = _ready((history.latest(db, thread, job.subject.started_at) for thread in threads), job)
-        items = {item: by_id(item) for item in ids}
+    if prompt.previous_response_id:
+        row = by_id(prompt.previous_response_id)
+    elif prompt.provider_conversation:
+        if job.exchange.age < 1:  # Another replica may be about to announce a newer turn of the thread.
+            raise NotYet
+        threads = thread_keys(keyed, source, prompt.provider_conversation)
+        row = _ready((history.latest(db, thread, job.subject.started_at) for thread in threads), job)
+    items = {item: by_id(item) for item in ids}
     body = row.body if row else {}
     if "setup" in body and not prompt.fetches:  # The provider has added an answer that nobody fetched.
         raise Skipped(Skip.MISSING_HISTORY)

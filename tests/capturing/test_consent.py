@@ -137,6 +137,21 @@ def test_a_call_between_seeing_off_and_the_switch_is_not_recorded(start_gateway,
     assert not hosted.posts()
 
 
+@pytest.mark.parametrize("is_hosted", [False, True])
+def test_the_very_next_call_after_a_switch_through_the_gateway_is_recorded(start_gateway, hosted, is_hosted):
+    gateway = start_gateway(consent={"refresh_seconds": 60}, **{"loop": hosted.settings} if is_hosted else {})
+    for number, by_command in enumerate((False, True), 1):
+        gateway.consent(enabled=False)
+        wait_for(lambda: "x-loop-sample-id" not in gateway.chat("Before").headers)
+        if by_command:
+            assert gateway.run("consent", "on", "default").returncode == 0
+        else:
+            gateway.consent()
+        assert "x-loop-sample-id" in gateway.chat("After").headers
+        gateway.wait_count("delivered_total", number)
+    assert b"Before" not in gateway.at_rest()
+
+
 def test_made_up_sources_are_bounded_and_cannot_keep_out_one_with_consent(start_gateway):
     gateway = start_gateway(limits={"sources": 3})
     assert {gateway.chat(source=f"junk-{number}").status_code for number in range(10)} == {200}

@@ -14,7 +14,7 @@ from gateway.core.context import Context
 from gateway.core.tombstone import opted_out
 from gateway.intake.exchange import Exchange
 from gateway.intake.following import Follower
-from gateway.store import links, tombstones
+from gateway.store import links, schema, tombstones
 from gateway.store.database import Store
 from gateway.wire import Answer, Prompt
 from gateway.worker.identify import identify
@@ -36,14 +36,17 @@ class Process:
 
     def __init__(self, store):
         self.store = store
-        problems = SimpleNamespace(through_outage=lambda use: use())
         pending = SimpleNamespace(
             changes=list, link=self._link, leave=lambda change: self._link(change.links)
         )
         follower = Follower(store.keyed, secret_is_stored=not store.config.secret)
         self._shared = SimpleNamespace(
-            store=store, keyed=store.keyed, follower=follower, problems=problems, pending=pending
+            store=store, keyed=store.keyed, follower=follower, read=self._read, pending=pending
         )
+
+    def _read(self, query):
+        with self.store.read() as db:
+            return query(db)
 
     def _link(self, new):
         with self.store.write() as db:
@@ -129,7 +132,7 @@ def test_requests_that_open_with_the_same_examples_are_apart(process):
 def test_a_tombstone_from_before_there_were_links_bars_everyone_who_opens_alike(process):
     key, _, _ = process.say("Hi", GREETING, opted_out=True)
     with process.store.write() as db:
-        db.execute(links.links.delete())
+        db.execute(schema.links.delete())
     upgraded = Process(process.store)
     assert upgraded.say("Hi", GREETING, "One", "Yes") == (key, 2, True)
     assert upgraded.say("Hi", GREETING, "Another", "Yes")[2]
@@ -166,7 +169,7 @@ def test_a_stored_link_does_not_tell_one_pin_from_many_others(process):
         process.say("Hello", "What is your PIN?", f"It is {pin}", "Thanks")[0] for pin in range(7400, 7464)
     }
     with process.store.read() as db:
-        assert len(set(db.scalars(select(links.links.c.trail).filter_by(turn=2)))) <= 4
+        assert len(set(db.scalars(select(schema.links.c.trail).filter_by(turn=2)))) <= 4
     assert len(keys) == 1
 
 
@@ -175,9 +178,9 @@ def test_links_expire_unless_their_conversation_is_barred(store):
     barred, _, _ = process.say("Private", "Noted", opted_out=True)
     process.say("Public", "Noted")
     with store.write() as db:
-        db.execute(update(links.links).values(day=links.links.c.day - 31))
+        db.execute(update(schema.links).values(day=schema.links.c.day - 31))
         assert not links.expire(db, store.keyed)
-        assert db.scalars(select(links.links.c.conversation)).all() == [barred]
+        assert db.scalars(select(schema.links.c.conversation)).all() == [barred]
 
 
 class App:

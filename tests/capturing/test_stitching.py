@@ -84,8 +84,7 @@ def test_history_goes_with_consent_and_is_not_shared_between_sources(start_captu
     gateway.wait_count("skipped_total", 1, reason="missing_history")
     gateway.consent(enabled=False)
     assert b"heron" not in gateway.at_rest()
-    wait_for(lambda: not gateway.count("consent", source="default"))
-    gateway.consent().wait_count("consent", 1, source="default")
+    gateway.consent()
     turn(gateway, "What bird?", previous_response_id=first.id)
     gateway.wait_count("skipped_total", 2, reason="missing_history")
 
