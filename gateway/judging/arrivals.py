@@ -4,13 +4,14 @@ import threading
 import time
 from contextlib import suppress
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
 from gateway.core.errors import StoreUnavailable
 from gateway.core.logs import log_fault
 from gateway.judging import behaviour, stored
 from gateway.loop.embedded import arriving, judging, reading
 from gateway.loop.embedded.tables import arrivals
+from gateway.store import sql
 from gateway.store.database import Store
 
 _AT_ONCE = 100
@@ -21,18 +22,18 @@ _LOOK_SECONDS = 10
 #: It rests this many times as long as it has worked, which leaves most of the core to capture.
 _REST = 3
 
-_WAITING = select(arrivals).order_by(arrivals.c.trace).limit(_AT_ONCE)
+_WAITING = f"SELECT trace, fork FROM loop_arrivals ORDER BY trace LIMIT {_AT_ONCE}"
 
 
 def examine(store: Store) -> int:
     """Judge some of the traces that wait, and give their number."""
     with store.read() as db:
-        if not (forks := {row.trace: row.fork for row in db.execute(_WAITING)}):
+        if not (forks := dict(sql.run(db, _WAITING))):
             return 0
         seqs = next(reading.in_portions(db, list(forks)))
         traces = stored.load(db, seqs)
         graded = None
-        if db.scalar(arriving.ANY_GRADER):
+        if sql.run(db, arriving.ANY_GRADER):
             from gateway.judging import grading  # It brings pydantic, which a worker otherwise does without.
 
             graded = grading.work_out(db, traces)

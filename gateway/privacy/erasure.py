@@ -23,7 +23,8 @@ from gateway.privacy.finding import TRACE_ID, Conversation, Known, Search, Targe
 from gateway.privacy.turns import Selection
 from gateway.store import audit, derived, history, schema, tombstones
 from gateway.store.database import Store, batches
-from gateway.store.journal import Journal, stored_links
+from gateway.store.journal import Journal
+from gateway.store.links import stored_links
 from gateway.store.receipts import ERASED, may_yet_arrive, note_erased
 
 NOTHING_STORED = "Nothing is stored under this id. It must be spelt exactly as the app sent it."

@@ -19,7 +19,7 @@ from gateway.privacy.finding import Kind, Target
 from gateway.privacy.rescan import remove_marked
 from gateway.store import audit, links, schema, tombstones
 from gateway.store.database import Store
-from gateway.store.journal import Journal, OptOuts, stored_links
+from gateway.store.journal import Journal, OptOuts
 from redaction import Missed
 
 #: The one entry of a saved log that is not in the audit table: people opt out by the million.
@@ -55,7 +55,7 @@ def log_to_save(store: Store) -> list[audit.Entry]:
     erased = {key for entry in entries for _, key in entry.get("barred", ())}
     with store.read() as db:
         placed = [tuple(row) for row in db.execute(select(schema.tombstones)) if row.key not in explained]
-        linked = stored_links(db, erased, withheld=True)
+        linked = links.stored_links(db, erased, withheld=True)
     if placed or linked:
         about = {"at": iso(time.time()), "who": "callers", "action": _OPT_OUTS, "id": _OPT_OUTS}
         entries.append(about | {"outcome": audit.Outcome.DONE, "tombstones": placed, "links": linked})

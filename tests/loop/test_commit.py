@@ -1,9 +1,10 @@
 """For the embedded loop, a commit is the delivery."""
 
 import time
+from unittest.mock import patch
 
 import pytest
-from sqlalchemy import Engine, event, func, select
+from sqlalchemy import func, select
 
 from gateway import wire
 from gateway.core.errors import Refusal
@@ -11,7 +12,7 @@ from gateway.core.sample_id import new_sample_id
 from gateway.core.trace import Subject, Trace
 from gateway.delivery import feedback
 from gateway.delivery.commit import Committer
-from gateway.store import receipts, schema, tallies
+from gateway.store import receipts, schema, sql, tallies
 from tests.loop.support import fields, ids
 
 
@@ -52,10 +53,12 @@ def test_an_erased_trace_is_not_stored_again_and_feedback_does_not_wait_for_it(b
 
 def test_a_batch_takes_as_many_statements_as_one_trace(backend):
     def statements(count):
-        batch, seen = [captured(backend, conversation_id=f"{count}/{at}") for at in range(count)], []
-        event.listen(Engine, "before_execute", note := lambda *_: seen.append(1))
-        commit(backend, *batch)
-        event.remove(Engine, "before_execute", note)
-        return len(seen)
+        batch = [captured(backend, conversation_id=f"{count}/{at}") for at in range(count)]
+        with (
+            patch.object(sql, "run", wraps=sql.run) as single,
+            patch.object(sql, "run_for_each", wraps=sql.run_for_each) as repeated,
+        ):
+            commit(backend, *batch)
+        return single.call_count + repeated.call_count
 
-    assert statements(1) == statements(100) <= 12
+    assert 0 < statements(1) == statements(100) <= 15

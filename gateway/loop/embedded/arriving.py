@@ -4,24 +4,17 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, insert, select
+from sqlalchemy import Connection
 
 from gateway.core.values import Json
-from gateway.loop.embedded.tables import arrivals, definitions, traces
+from gateway.store import sql
 
 STUCK = "stuck-loop"
 
-ANY_GRADER = (
-    select(definitions.c.id)
-    .where(definitions.c.kind == "grader", definitions.c.retired_at.is_(None))
-    .limit(1)
-)
-_FORKS = (
-    select(traces.c.conversation, traces.c.turn)
-    .where(traces.c.conversation.in_(bindparam("conversations")), traces.c.turn.in_(bindparam("turns")))
-    .group_by(traces.c.conversation, traces.c.turn)
-    .having(func.count() > 1)
-)
+ANY_GRADER = "SELECT 1 FROM loop_definitions WHERE kind = 'grader' AND retired_at IS NULL LIMIT 1"
+_FORKS = """
+    SELECT conversation, turn FROM loop_traces WHERE turn IN ({}) AND conversation IN (...)
+    GROUP BY 1, 2 HAVING count(*) > 1"""
 
 
 class Turn(NamedTuple):
@@ -45,15 +38,13 @@ def turn_of(trace: Json) -> Turn:
 
 def announce(db: Connection, new: Sequence[tuple[int, str, Turn, Sequence[str]]]) -> None:
     """Each is a stored trace's number, conversation, turn and labels."""
-    forks = set()
-    if later := [(conversation, turn.before) for _, conversation, turn, _ in new if turn.before]:
-        conversations, turns = map(list, zip(*later, strict=True))
-        forks = set(map(tuple, db.execute(_FORKS, {"conversations": conversations, "turns": turns})))
-    graded = db.scalar(ANY_GRADER)
+    later = [(conversation, turn.before) for _, conversation, turn, _ in new if turn.before]
+    turns = ",".join({f"{before:d}" for _, before in later})
+    forks = set(map(tuple, sql.run_for_all(db, _FORKS.format(turns), {each for each, _ in later})))
+    graded = sql.run(db, ANY_GRADER)
     rows = [
-        {"trace": seq, "fork": turn.before if (conversation, turn.before) in forks else None}
+        (seq, turn.before if (conversation, turn.before) in forks else None)
         for seq, conversation, turn, labels in new
         if graded or STUCK in labels or (conversation, turn.before) in forks
     ]
-    if rows:
-        db.execute(insert(arrivals), rows)
+    sql.run_for_each(db, "INSERT INTO loop_arrivals (trace, fork) VALUES (?, ?)", rows)

@@ -11,6 +11,7 @@ from gateway.core.values import DAY, Json, iso
 from gateway.loop.embedded.tables import consent_changes, consents, traces
 from gateway.loop.embedded.values import folded, storable
 from gateway.loop.interface import Consent, refuse_if_stale
+from gateway.store import sql
 from gateway.store.database import upsert
 
 _NEVER_DECIDED = {
@@ -22,8 +23,8 @@ _NEVER_DECIDED = {
     "updated_at": None,
     "updated_by": None,
 }
-_ALL = select(consents).order_by(consents.c.source)
-_ONE = select(consents).where(consents.c.source == bindparam("source"))
+_COLUMNS = ("source", *_NEVER_DECIDED)
+_ALL = f"SELECT {', '.join(_COLUMNS)} FROM loop_consents"
 _CUTOFF = bindparam("now", type_=traces.c.created_at.type) - consents.c.retention_days * DAY
 _OVERDUE = select(consents.c.source, _CUTOFF).where(
     exists().where(traces.c.source == consents.c.source, traces.c.created_at < _CUTOFF)
@@ -31,7 +32,7 @@ _OVERDUE = select(consents.c.source, _CUTOFF).where(
 
 
 def read_all(db: Connection) -> list[Consent]:
-    return [_consent(row._asdict()) for row in db.execute(_ALL)]
+    return [_consent(_named(row)) for row in sql.run(db, _ALL + " ORDER BY source")]
 
 
 def read(db: Connection, source: str) -> Consent:
@@ -67,8 +68,12 @@ def expired(db: Connection) -> ColumnElement[bool] | None:
 
 
 def _row(db: Connection, source: str) -> Json:
-    row = db.execute(_ONE, {"source": folded(source)}).first()
-    return row._asdict() if row else {"source": folded(source), **_NEVER_DECIDED}
+    rows = sql.run(db, _ALL + " WHERE source = ?", folded(source))
+    return _named(rows[0]) if rows else {"source": folded(source), **_NEVER_DECIDED}
+
+
+def _named(row: Any) -> Json:
+    return dict(zip(_COLUMNS, row, strict=True)) | {"enabled": bool(row[1])}
 
 
 def _consent(row: Mapping[str, Any]) -> Consent:

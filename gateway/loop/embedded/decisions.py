@@ -10,6 +10,7 @@ from gateway import wire
 from gateway.core.values import Json
 from gateway.loop import ranks
 from gateway.loop.embedded.tables import signals, traces
+from gateway.store import sql
 from gateway.store.database import batches
 from gateway.store.texts import DEPTH
 
@@ -58,7 +59,8 @@ def decide_again(db: Connection, seqs: Iterable[int]) -> None:
 
 def inherit(db: Connection, new: dict[int, str]) -> None:
     """New traces, each with its conversation's key, take the outcomes that came before them."""
-    if spoken_for := {row.conversation for row in db.execute(_HOLDERS, {"keys": list(set(new.values()))})}:
+    told = "SELECT outcome_of FROM loop_signals WHERE outcome_of IN (...)"
+    if spoken_for := {key for (key,) in sql.run_for_all(db, told, set(new.values()))}:
         decide_again(db, [seq for seq, key in new.items() if key in spoken_for])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select
+from sqlalchemy import Connection, select
 
 from gateway.core.keyed import USER_LABEL, Keyed
 from gateway.core.labels import MAX_LABELS
@@ -17,14 +17,11 @@ from gateway.core.sample_id import issued_at
 from gateway.core.trace import Redacted
 from gateway.core.values import Json
 from gateway.loop.embedded import arriving, consent, decisions, judging, search
-from gateway.loop.embedded.tables import labels, traces
+from gateway.loop.embedded.tables import traces
 from gateway.loop.embedded.values import TAG, digest, skim
 from gateway.loop.interface import Consent, Receipt
-from gateway.store import bodies
+from gateway.store import bodies, sql
 from gateway.store.database import take_turns
-
-_OWNERS = select(traces.c.id, traces.c.source).where(traces.c.id.in_(bindparam("ids")))
-_INSERT = insert(traces).returning(traces.c.seq, sort_by_parameter_order=True)
 
 
 @dataclass(slots=True)
@@ -94,7 +91,7 @@ def replace(db: Connection, trace_id: str, body: Redacted) -> bool:
 
 
 def _owners(db: Connection, ids: list[str]) -> dict[str, str]:
-    return {row.id: row.source for row in db.execute(_OWNERS, {"ids": ids})}
+    return dict(sql.run_for_all(db, "SELECT id, source FROM loop_traces WHERE id IN (...)", ids))
 
 
 def _insert(db: Connection, new: list[Posted], consents: dict[str, Consent]) -> None:
@@ -114,14 +111,15 @@ def _insert(db: Connection, new: list[Posted], consents: dict[str, Consent]) -> 
         }
         for each, its_tags, stored in zip(new, tags, added, strict=True)
     ]
-    seqs = db.scalars(_INSERT, rows).all()
+    adding = f"INSERT INTO loop_traces ({', '.join(rows[0])}) VALUES ... RETURNING id, seq"
+    numbers = dict(sql.run_for_all(db, adding, [tuple(row.values()) for row in rows]))
+    seqs = [numbers[each.id] for each in new]
     label_rows = [
-        {"trace": seq, "key": TAG, "label": tag, "place": place}
+        (seq, TAG, tag, place)
         for seq, its_tags in zip(seqs, tags, strict=True)
         for place, tag in enumerate(its_tags)
     ]
-    if label_rows:
-        db.execute(insert(labels), label_rows)
+    sql.run_for_each(db, "INSERT INTO loop_labels (trace, key, label, place) VALUES (?, ?, ?, ?)", label_rows)
     arrived = zip(seqs, new, tags, strict=True)
     arriving.announce(db, [(seq, each.conversation, each.turn, its) for seq, each, its in arrived])
     decisions.inherit(db, {seq: each.conversation for seq, each in zip(seqs, new, strict=True)})
