@@ -31,7 +31,7 @@ _TELLING_WORDS = 12
 #: How long another process may take to store the link that would fit better.
 _LINK_SECONDS = 2
 #: A conversation that parted from another keeps this much of its key.
-_FAMILY = 12
+FAMILY = 12
 
 
 @dataclass(slots=True, eq=False)
@@ -84,7 +84,7 @@ class _Search:
         self._given_id = exchange.context.conversation_id
         self._history = History(exchange)
         self._presumed = presumed
-        self._families = tuple(key[:_FAMILY] for key in presumed)
+        self._families = tuple(key[:FAMILY] for key in presumed)
         self._find = find
         self._to_store: list[TurnLink] = []
 
@@ -173,7 +173,7 @@ class _Search:
                 kin = step.as_kin()
                 if key not in step.next.values():  # It may be a repeat of one that was erased.
                     repeats = (link.conversation for link, _ in self._stored(self._history.end))
-                    aliases.update(each for each in repeats if each[:_FAMILY] == key[:_FAMILY])
+                    aliases.update(each for each in repeats if each[:FAMILY] == key[:FAMILY])
         elif steps and not self._given_id:  # It may be any of them, so whatever bars one bars it.
             key, aliases = _parted(key), aliases.union(each.link.conversation for each in steps)
         trimmed = step.link.turn - self._history.replies[place] if step else 0
@@ -283,4 +283,4 @@ def _likeliest(steps: list[_Step], history: History, place: int) -> _Step | None
 
 def _parted(key: str) -> str:
     """Random, since a hash of what differs could give a short value away."""
-    return key[:_FAMILY] + "".join(chr(97 + byte % 16) for byte in secrets.token_bytes(len(key) - _FAMILY))
+    return key[:FAMILY] + "".join(chr(97 + byte % 16) for byte in secrets.token_bytes(len(key) - FAMILY))

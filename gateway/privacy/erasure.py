@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,13 +19,14 @@ from gateway.delivery.backend import Backend
 from gateway.loop import LoopError, TraceStore, paging
 from gateway.loop.embedded import removal, tables
 from gateway.loop.embedded.values import no_such_trace
-from gateway.privacy.finding import TRACE_ID, Conversation, Known, Search, Target, rows_of
-from gateway.privacy.turns import Selection
+from gateway.privacy.finding import TRACE_ID, Conversation, Search, Target, rows_of
+from gateway.privacy.turns import BodyOf, Selection, strangers_openings
 from gateway.store import audit, derived, history, schema, tombstones
 from gateway.store.database import Store, batches
 from gateway.store.journal import Journal
 from gateway.store.links import stored_links
 from gateway.store.receipts import ERASED, may_yet_arrive, note_erased
+from gateway.store.tombstones import ANY_SOURCE
 
 NOTHING_STORED = "Nothing is stored under this id. It must be spelt exactly as the app sent it."
 #: A busy source is never found empty, since its new conversations are recorded again.
@@ -131,10 +132,11 @@ class Eraser:
         with self._store.read() as db:
             excluded = tombstones.is_excluded(db, self._keyed, labels)
         repeats = f"{others.total():,} of {len(others):,} other {'person' if len(others) == 1 else 'people'}"
+        why = "only open alike" if self._target.kind == "conversation" else "don't hold these words"
         cases = {
             NOTHING_STORED: not found and not unreachable,
             f"Other people's traces that repeat these words go too, with their feedback: {repeats}.": others,
-            f"Other turns that don't hold these words stay: {staying:,}.": staying,
+            f"Other turns that {why} stay: {staying:,}.": staying,
             f"The hosted loop could not be searched, and may hold more. {unreachable}": unreachable,
             "A model that learned from a deleted trace is rebuilt, which costs money.": self._hosted_ids(),
             "Their new conversations are recorded, unless you exclude them.": labels and not excluded,
@@ -188,12 +190,16 @@ class Eraser:
             self._unreachable = error
             self._choose(self.search.stored_body)
 
-    def _choose(self, body_of: Callable[[Known], Json | None]) -> None:
+    def _choose(self, body_of: BodyOf) -> None:
         """A conversation goes whole, unless only a turn of it was named, or other people took part."""
         kind, search = self._target.kind, self.search
-        for conversation, traces in search.traces().items() if kind in ("trace", "user") else ():
+        for conversation, traces in search.traces().items() if kind != "source" else ():
             named = [each for each in traces if search.is_named(each)]
-            if kind == "trace" or any(each.user not in (None, *search.labels) for each in traces):
+            if kind == "conversation":
+                kin = filter(None, map(body_of, search.kin(conversation)))
+                if conversation not in self._parts and (spared := strangers_openings(traces, kin, body_of)):
+                    self._parts[conversation] = Selection(by_user=False, spared=spared)
+            elif kind == "trace" or any(each.user not in (None, *search.labels) for each in traces):
                 self._parts.setdefault(conversation, Selection(by_user=kind == "user"))
             if conversation in self._parts:
                 self._parts[conversation].weigh(traces, named, body_of)
@@ -204,7 +210,9 @@ class Eraser:
         if table is schema.history:  # It holds every turn, so it goes with any one of them.
             yield from rows_of(table, conversations)
             return
-        yield from rows_of(table, conversations - self._parts.keys())
+        yield from rows_of(
+            table, conversations - {*self._parts, *((ANY_SOURCE, key) for _, key in self._parts)}
+        )
         going = {its_id: at for part in self._parts.values() for its_id, at in part.going.items()}
         if self.search.sample_id:
             going.setdefault(self.search.sample_id, 0)

@@ -6,19 +6,22 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
+from itertools import chain, product
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, and_, null, or_, select
 
 from gateway.core.keyed import USER_LABEL, Keyed, hashed_conversation_id
+from gateway.core.reasons import Skip
 from gateway.core.sample_id import issued_at
+from gateway.core.trace import Subject
 from gateway.core.values import Json, iso
 from gateway.delivery.feedback import conversation_of
+from gateway.intake.following import FAMILY
 from gateway.loop import TraceStore, paging
 from gateway.loop.embedded import filters, reading, tables
 from gateway.loop.embedded.values import storable
-from gateway.store import bodies, derived, texts
+from gateway.store import bodies, derived, texts, tombstones
 from gateway.store.database import Store, batches
 from gateway.store.receipts import ERASED
 from gateway.store.schema import history, outbox, samples
@@ -29,6 +32,7 @@ Conversation = tuple[str, str]
 Kind = Literal["trace", "conversation", "user", "source"]
 
 _CLOCK_SKEW_SECONDS = 600
+_MOST_KIN = 20
 _BEGAN: dict[Table, Column[Any]] = {
     samples: samples.c.id,
     history: history.c.started_at,
@@ -105,15 +109,16 @@ class Search:
         self._filed_as: set[str] = set()
 
     def is_named(self, trace: Known) -> bool:
-        """Whether it is the trace that was asked about, or a turn of that user."""
-        if self._target.kind == "user":
-            return trace.user in self.labels
+        """Whether it is the trace that was asked about, or a turn of that user or conversation."""
+        if self._target.kind != "trace":
+            return self._target.kind != "user" or trace.user in self.labels
         return trace.id == self.sample_id or self._target.value in trace.ids
 
     def look_in_store(self) -> None:
         kind, value, before, begun = self._target
         if kind == "conversation":
             self.conversations.update((ANY_SOURCE, key) for key in self._keyed.conversations(value))
+            self._add_erased_kin()
             return
         with self._store.read() as db:
             for table, which in self._places(db).items():
@@ -174,6 +179,35 @@ class Search:
                         known.user = known.user or (user if USER_LABEL.fullmatch(user or "") else None)
         return {at: sorted(its.values(), key=lambda each: each.at) for at, its in found.items() if its}
 
+    def kin(self, conversation: Conversation) -> list[Known]:
+        """Some traces of the other conversations that opened as this one did."""
+        found, ours = [], [key for _, key in self.conversations]
+        with self._store.read() as db:
+            for table, hosted_id in ((tables.traces, null()), (samples, samples.c.trace_id)):
+                others = select(TRACE_ID[table], hosted_id).where(
+                    _alike(table, conversation[1]), table.c.conversation.not_in(ours)
+                )
+                found += [
+                    Known(its_id, 0, None, hosted) for its_id, hosted in db.execute(others.limit(_MOST_KIN))
+                ]
+        return found
+
+    def _add_erased_kin(self) -> None:
+        """One that was erased earlier may still hold this one's opening."""
+        with self._store.read() as db:
+            for table, (_, key) in product((tables.traces, samples), list(self.conversations)):
+                kin = db.execute(
+                    select(table.c.source, table.c.conversation).where(_alike(table, key)).distinct()
+                ).all()
+                reasons = tombstones.barred(
+                    db, self._keyed, [Subject(it.source, it.conversation, None, 0, 0) for it in kin]
+                )
+                self.conversations |= {
+                    (ANY_SOURCE, it.conversation)
+                    for it, why in zip(kin, reasons, strict=True)
+                    if why is Skip.ERASED
+                }
+
     def body(self, trace: Known) -> Json | None:
         """From wherever it is still kept. Raises LoopError."""
         if stored := self.stored_body(trace):
@@ -185,7 +219,11 @@ class Search:
             waiting = db.scalars(select(outbox.c.body).filter_by(sample_id=trace.id, kind="trace")).all()
             seqs = db.scalars(select(tables.traces.c.seq).filter_by(id=trace.id)).all()
             made = db.scalars(select(derived.table.c.body).where(derived.table.c.trace_id.in_(trace.ids)))
-            kept = chain(bodies.load(db, waiting), reading.load(db, seqs), map(texts.fields_of, made.all()))
+            kept = chain(
+                bodies.load(db, waiting),
+                reading.load(db, seqs, with_signals=True),
+                map(texts.fields_of, made.all()),
+            )
             return next(filter(_has_question, kept), None)
 
     def _places(self, db: Connection) -> dict[Table, ColumnElement[bool]]:
@@ -241,6 +279,10 @@ class Search:
 
     def _conversation_of(self, trace: Json) -> Conversation:
         return str(trace.get("deployment_id")), conversation_of(self._keyed, trace)
+
+
+def _alike(table: Table, key: str) -> ColumnElement[bool]:
+    return table.c.conversation.between(key[:FAMILY], key[:FAMILY] + "z") & (table.c.conversation != key)
 
 
 def _listed(loop: TraceStore, needed: str, query: Json) -> Iterator[Json]:

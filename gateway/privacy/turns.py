@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import accumulate, repeat
 from typing import NamedTuple
 
 from gateway.core.values import Json
 from gateway.privacy.finding import Known
 from gateway.wire.jsonio import obj, objects
+
+BodyOf = Callable[[Known], Json | None]
 
 #: A text this long is also sought inside others, since some apps fold their history into one message.
 _QUOTABLE = 24
@@ -33,17 +35,40 @@ def own_messages(trace: Json) -> list[Json]:
     return named + [each for each in messages[max(asked, default=0) :] if each.get("role") != "system"]
 
 
+def strangers_openings(traces: list[Known], kin: Iterable[Json], body_of: BodyOf) -> set[str]:
+    """The ids of those of a conversation's `traces` that are other people's.
+
+    Callers without an id who open alike are filed together until they part, into its `kin`. Only words that
+    these hold too can stay. Of openings that can't be told apart, one goes, and so does any with feedback.
+    """
+    if not (theirs := {each for body in kin for each in _running_hashes(_dialogue(body))}):
+        return set()
+    spared, gone, went_on = set[str](), set[int](), math.inf
+    for trace in traces:
+        if not (body := body_of(trace)):
+            continue
+        if theirs.isdisjoint(list(_running_hashes(_dialogue(body)))[-1:]):
+            went_on = min(went_on, trace.at)
+            continue
+        asked = hash(str(body["messages"]))  # With the system prompt, which may be about its caller.
+        if (gone and trace.at > went_on) or (asked in gone and not body.get("signals")):
+            spared.add(trace.id)
+        else:
+            gone.add(0 if body.get("signals") else asked)
+    return spared
+
+
 class Selection:
     """The traces of one conversation that go with some turns: a user's message, and all up to the next."""
 
-    def __init__(self, *, by_user: bool) -> None:
+    def __init__(self, *, by_user: bool, spared: Collection[str] = ()) -> None:
         #: When each trace that goes was made, under each of its ids.
         self.going: dict[str, float] = {}
         #: By user label, those of other people.
         self.others: Counter[str] = Counter()
-        self.staying = 0
+        self.staying = len(spared)
         self._by_user = by_user
-        self._weighed: set[str] = set()
+        self._weighed = set(spared)
         #: When each text was first said.
         self._since: dict[str, float] = {}
         self._quoted_since: dict[str, float] = {}
@@ -52,7 +77,7 @@ class Selection:
         self._past: set[int] | None = None
         self._lost_since = math.inf
 
-    def weigh(self, traces: list[Known], named: list[Known], body_of: Callable[[Known], Json | None]) -> None:
+    def weigh(self, traces: list[Known], named: list[Known], body_of: BodyOf) -> None:
         """Those that are new since the last call. Both lists are oldest first."""
         users = {None, *(each.user for each in named)}
         if self._by_user and named:  # From then on, a turn with no user may be theirs.

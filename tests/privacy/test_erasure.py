@@ -3,11 +3,14 @@
 import io
 import json
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 
 from gateway import wire
+from gateway.core.sample_id import issued_at
+from tests.judging.support import said
 from tests.loop.support import CALL, age, command, fields, ids, judge, post
 from tests.privacy.support import Room, freeze, frozen, of, on_disk, queue, waiting
 from tests.support import wait_for
@@ -98,6 +101,29 @@ def test_what_a_person_said_under_their_name_in_an_earlier_request_of_another_go
     room.say("ana", "Ok", metadata={"other_speakers": [0, 3]})
     printed(backend, "erase", "--user", "ana", "--yes")
     assert ids(backend.loop) == [first]
+
+
+def test_strangers_who_opened_alike_keep_their_openings_until_they_are_erased_too(shared_gateway):
+    gateway = shared_gateway.consent("alike")
+
+    def say(*texts):
+        return gateway.trace(gateway.chat(said(*texts), source="alike"))
+
+    def left_after_erasing(trace):
+        gateway.admin(
+            "POST", "/privacy/erase", json={"conversation": trace["conversation_id"]}
+        ).raise_for_status()
+        return {each["id"] for each in gateway.admin("GET", "/traces?deployment_id=alike").json()["traces"]}
+
+    first, bare, judged = (say("Hi") for _ in range(3))
+    own = say("Hi", first["completion"], "My plum order")
+    wait_for(lambda: time.time() > issued_at(own["id"]) + 1)  # A sample id tells only its second.
+    late, other = say("Hi"), say("Hi", first["completion"], "My fig order")
+    for each in (judged, late):
+        gateway.admin("POST", f"/traces/{each['id']}/signals", json={"verdict": "bad"})
+    assert own["conversation_id"] == late["conversation_id"] != other["conversation_id"]
+    assert left_after_erasing(own) in [{it["id"], late["id"], other["id"]} for it in (first, bare)]
+    assert left_after_erasing(other) == set()
 
 
 def test_erasure_reaches_built_sets_whose_traces_have_expired(backend, printed):
