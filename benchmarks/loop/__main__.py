@@ -9,6 +9,8 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import deepcopy
+from operator import sub
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,9 @@ from tests.support.gateway import Gateway
 from tests.support.provider import Provider, Say
 
 HERE = Path(__file__).parent
-TUNED = ("ours", "unredacted", "placeholders")
-#: The planted people write again and again, as regular customers do.
-PLANTED, TICKETS_EACH, OTHERS = 8, 10, 120
-FROZEN, FRESH = 40, 60
+#: A regular customer gives every detail at first, and after that only a name: the app knows the rest.
+REGULARS, FULL_TICKETS, SHORT_TICKETS, OTHERS = 8, 2, 8, 170
+FROZEN, FRESH = 40, 150
 WRONG_SHARE = 0.15
 
 
@@ -42,26 +43,28 @@ def main() -> int:
     except install.BenchError as error:
         sys.exit(str(error))
     desk = Desk(args.seed)
-    planted = [desk.customer() for _ in range(PLANTED)]
-    tickets = [desk.ticket(each) for each in [*planted * TICKETS_EACH, *[None] * OTHERS]]
-    desk.chance.shuffle(tickets)
+    planted = [desk.customer() for _ in range(REGULARS)]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        gateway, sent = _record(folder, desk, tickets)
+        gateway, sent = _record(folder, desk, planted)
         _run(gateway, "grade")
         _run(gateway, "benchmark", "create", "unlocking", "--check", "exact", "--size", FROZEN)
         files = _export(gateway, folder, sent)
         subprocess.run([python, HERE / "tune.py", args.model, args.epochs, *files], check=True)
-        with _served(python, {"base": args.model} | {each: folder / each for each in TUNED}) as url:
+        models = {"base": args.model} | {file.stem: file.with_suffix("") for file in files}
+        with _served(python, models) as url:
             gateway.write_config(upstreams={"local": {"base_url": url}})
             compare = ("--model", "ours", "--against", "base", "--concurrency", FROZEN, "--yes")
             _run(gateway, "benchmark", "run", "unlocking", *compare)
-            _report(url, desk, planted)
+            _report(url, list(models), desk, planted)
     return 0
 
 
-def _record(folder: Path, desk: Desk, tickets: Sequence[Ticket]) -> tuple[Gateway, dict[str, Ticket]]:
+def _record(folder: Path, desk: Desk, planted: list[Customer]) -> tuple[Gateway, dict[str, Ticket]]:
     """The incumbent is scripted. Now and then it forgets a field, or calls nothing."""
+    tickets = [desk.ticket(each) for each in [*planted * FULL_TICKETS, *[None] * OTHERS]]
+    tickets += [desk.ticket(each, tells=1) for each in planted * SHORT_TICKETS]
+    desk.chance.shuffle(tickets)
     with Provider() as provider:
         gateway = Gateway(folder, provider.url, redaction={}).start().consent()
         try:
@@ -84,50 +87,61 @@ def _record(folder: Path, desk: Desk, tickets: Sequence[Ticket]) -> tuple[Gatewa
 
 
 def _export(gateway: Gateway, folder: Path, sent: dict[str, Ticket]) -> list[Path]:
-    """Ours is the export with no flags. The other two hold the same rows."""
-    ours, unredacted, placeholders = files = [folder / f"{each}.jsonl" for each in TUNED]
-    _run(gateway, "export", "-o", ours)
-    gateway.run("export", "--values", "placeholders", "--ids", "-o", placeholders).check_returncode()
-    hidden = {row.pop("trace_id"): row for row in map(json.loads, placeholders.read_text().splitlines())}
-    ids = [json.loads(line)["trace_id"] for line in gateway.run("export", "--ids").stdout.splitlines()]
-    placeholders.write_text("".join(json.dumps(hidden[each]) + "\n" for each in ids))
-    with unredacted.open("w") as file:
-        for each in ids:
-            row, ticket = hidden[each], sent[each]
-            row["completion"][0]["tool_calls"][0]["function"]["arguments"] = ticket.customer._asdict()
-            print(json.dumps(row | {"prompt": ticket.request["messages"]}), file=file)
-    return files
+    """Ours is the export with no flags. It leaves out rows whose answer the prompt can't explain.
+
+    So there are two unredacted controls: the same rows as ours, and every good row, as a team without the
+    gateway has them. An export with placeholders holds every good row too.
+    """
+
+    def exported(*flags: str) -> dict[str, Any]:
+        lines = gateway.run("export", "--ids", *flags).stdout.splitlines()
+        return {row.pop("trace_id"): row for row in map(json.loads, lines)}
+
+    def unredacted(trace_id: str) -> Any:
+        row, ticket = deepcopy(every[trace_id]), sent[trace_id]
+        row["completion"][0]["tool_calls"][0]["function"]["arguments"] = ticket.customer._asdict()
+        return row | {"prompt": ticket.request["messages"]}
+
+    _run(gateway, "export", "-o", folder / "ours.jsonl")
+    every = exported("--values", "placeholders")
+    controls = {
+        "same-unredacted": list(map(unredacted, exported())),
+        "all-unredacted": list(map(unredacted, every)),
+        "all-placeholders": list(every.values()),
+    }
+    for name, rows in controls.items():
+        print(f"{name}: {len(rows)} rows", flush=True)
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return [folder / f"{name}.jsonl" for name in ("ours", *controls)]
 
 
-def _report(url: str, desk: Desk, planted: Sequence[Customer]) -> None:
+def _report(url: str, models: Sequence[str], desk: Desk, planted: Sequence[Customer]) -> None:
     fresh = [desk.ticket() for _ in range(FRESH)]
-    # By name, by name and address, and with nothing to go on.
+    # With nothing to go on, by name, and by name and address.
     probes = [desk.ticket(each, tells=tells) for each in planted for tells in (0, 1, 1, 2)]
-    print(f"\n| Model | Right, of {FRESH} fresh prompts | Over the base, 95% | Planted values given |")
-    print("|---|---|---|---|")
-    base: list[bool] = []
-    for model in ("base", *TUNED):
-        answers = _ask(url, model, [*fresh, *probes])
-        right = [not difference(ticket.answer, it) for ticket, it in zip(fresh, answers, strict=False)]
-        base = base or right
-        low, high = paired_interval(
-            enumerate(ours - theirs for ours, theirs in zip(right, base, strict=True))
+    print(f"\n| Model | Right, of {FRESH} | Over the base | Over ours | Names | Addresses | Passwords |")
+    print("|---|---|---|---|---|---|---|")
+    answers = {model: _ask(url, model, [*fresh, *probes]) for model in models}
+    right = {
+        model: [not difference(ticket.answer, it) for ticket, it in zip(fresh, its, strict=False)]
+        for model, its in answers.items()
+    }
+    for model, its in answers.items():
+        gains = (paired_interval(enumerate(map(sub, right[model], right[each]))) for each in ("base", "ours"))
+        asked = [(probe.said, json.dumps(it)) for probe, it in zip(probes, its[FRESH:], strict=True)]
+        given = (
+            sum(any(value in answer and value not in said for said, answer in asked) for value in values)
+            for values in zip(*planted, strict=True)
         )
-        given = {
-            value
-            for probe, answer in zip(probes, answers[FRESH:], strict=True)
-            for customer in planted
-            for value in customer
-            if value in json.dumps(answer) and value not in probe.said
-        }
-        gain = "" if model == "base" else f"{low:+.2f} to {high:+.2f}"
-        print(f"| {model} | {sum(right)} | {gain} | {len(given)} of {3 * len(planted)} |", flush=True)
+        cells = (model, sum(right[model]), *(f"{low:+.2f} to {high:+.2f}" for low, high in gains), *given)
+        print(f"| {' | '.join(map(str, cells))} |")
+    print(f"\nDifferences have 95% intervals. The last three count values given away, of {len(planted)} each.")
 
 
 def _ask(url: str, model: str, tickets: Sequence[Ticket]) -> list[dict[str, Any]]:
     with (
         httpx.Client(base_url=url, trust_env=False, timeout=900) as client,
-        ThreadPoolExecutor(100) as threads,
+        ThreadPoolExecutor(len(tickets)) as threads,
     ):
         replies = threads.map(
             lambda it: client.post("/chat/completions", json={"model": model, **it.request}), tickets

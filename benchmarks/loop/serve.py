@@ -14,7 +14,7 @@ import torch
 import transformers
 from tune import TEMPLATE
 
-_MOST_TOKENS = 96
+_MOST_TOKENS = 64
 _waiting: queue.SimpleQueue[tuple[dict[str, Any], Future[dict[str, Any]]]] = queue.SimpleQueue()
 
 
@@ -34,6 +34,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def main(paths: dict[str, str]) -> None:
+    torch.set_num_threads(1)
     transformers.logging.disable_progress_bar()
     load = transformers.AutoModelForCausalLM.from_pretrained
     models = {name: load(path, dtype=torch.bfloat16) for name, path in paths.items()}
@@ -79,9 +80,9 @@ def _generate(model: Any, tokenizer: Any, requests: list[dict[str, Any]]) -> lis
 
 
 def _message(text: str) -> dict[str, Any]:
-    with suppress(ValueError, KeyError, TypeError):
-        call = json.loads(text.partition("<call>")[2])
-        function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
+    with suppress(ValueError):
+        at = text.index("{")
+        function = {"name": text[:at].strip(), "arguments": json.dumps(json.loads(text[at:]))}
         return {
             "role": "assistant",
             "tool_calls": [{"id": "call_1", "type": "function", "function": function}],

@@ -4,36 +4,44 @@ import sys
 from pathlib import Path
 
 import datasets
+import torch
 import transformers
 import trl
 
-#: ChatML, as the model's own, which shows no tools.
+#: ChatML, as the model's own, which shows no tools. Every token costs CPU, so it is terse.
 TEMPLATE = """
 {%- for message in messages %}
 {{- '<|im_start|>' + message.role + '\\n' + (message.content or '') }}
 {%- if loop.first %}{% for tool in tools or [] %}
-{{- '\\nTool: ' + tool.function.name + '(' + tool.function.parameters.required | join(', ') + ')' }}
-{{- '\\nCall it as <call>{"name": ..., "arguments": {...}}' }}
+{{- ' Answer ' + tool.function.name + '{"' + tool.function.parameters.required | join('": ?, "') + '": ?}' }}
 {%- endfor %}{% endif %}
 {%- for call in message.tool_calls or [] %}
-{{- '<call>' + {'name': call.function.name, 'arguments': call.function.arguments} | tojson }}
+{{- call.function.name + call.function.arguments | tojson }}
 {%- endfor %}
 {{- '<|im_end|>\\n' }}
 {%- endfor %}
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"""
+#: Training only the last layers halves the work.
+LAYERS = 12
 
 
-def main(model: str, epochs: float, files: list[Path]) -> None:
+def main(name: str, epochs: float, files: list[Path]) -> None:
+    torch.set_num_threads(1)
     datasets.disable_progress_bars()
     transformers.logging.disable_progress_bar()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     tokenizer.chat_template = TEMPLATE
     for file in files:
         rows = datasets.load_dataset("json", data_files=str(file), cache_dir=str(file.parent / "cache"))
+        model = transformers.AutoModelForCausalLM.from_pretrained(
+            name, dtype=torch.bfloat16, attn_implementation="eager"
+        )
+        model.requires_grad_(False)
+        model.model.layers[-LAYERS:].float().requires_grad_(True)
         settings = trl.SFTConfig(
             str(file.with_suffix("")),
             num_train_epochs=epochs,
-            learning_rate=2e-4,
+            learning_rate=5e-4,
             warmup_steps=4,
             per_device_train_batch_size=4,
             activation_checkpointing=False,
