@@ -9,6 +9,7 @@ from gateway import wire
 from gateway.benchmarks import records
 from gateway.core.errors import Refusal
 from gateway.core.prices import Prices
+from gateway.core.values import Json
 from gateway.datasets import Options, frozen
 from gateway.datasets.conversations import Conversation, Trace, read_conversation
 from gateway.datasets.exporting import casting_for
@@ -21,7 +22,6 @@ from gateway.datasets.verdicts import Verdicts
 from gateway.delivery.backend import Backend
 from gateway.judging import definitions, rubrics
 from gateway.loop.embedded.values import invalid, no_such_trace
-from gateway.loop.interface import Json
 from gateway.loop.ranks import Rank
 from gateway.models.judge_run import MAX_TOKENS
 from gateway.store import audit, derived

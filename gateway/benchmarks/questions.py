@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gateway import wire
+from gateway.core.values import Json
 from gateway.datasets import Options
 from gateway.datasets.frozen import Thawed
 from gateway.datasets.messages import Said
 from gateway.datasets.shapes import Shaper
 from gateway.datasets.surrogates.cast import Cast
-from gateway.loop.interface import Json
 from gateway.wire import Message
 from gateway.wire.jsonio import parsed
 

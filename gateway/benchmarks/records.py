@@ -10,9 +10,9 @@ from sqlalchemy import Connection, insert, select, update
 
 from gateway import wire
 from gateway.core.errors import Refusal
+from gateway.core.values import Json, iso
 from gateway.loop.embedded.tables import definitions
-from gateway.loop.embedded.values import folded, iso, storable
-from gateway.loop.interface import Json
+from gateway.loop.embedded.values import folded, storable
 from gateway.store import derived
 from gateway.store.database import Store
 

@@ -13,12 +13,11 @@ from gateway import wire
 from gateway.benchmarks import records, results
 from gateway.benchmarks.questions import Question
 from gateway.benchmarks.results import CANDIDATE, INCUMBENT, PASSES_AT, SIDES, Result, overall, winner
+from gateway.core.values import Json, iso
 from gateway.datasets.frozen import Thawed
 from gateway.judging import statistics, tables
 from gateway.loop.embedded import reading
 from gateway.loop.embedded.tables import traces
-from gateway.loop.embedded.values import iso
-from gateway.loop.interface import Json
 from gateway.models.client import Usage
 from gateway.store.texts import DEPTH
 from gateway.wire import Message

@@ -9,9 +9,8 @@ from sqlalchemy import Connection, update
 from gateway import wire
 from gateway.benchmarks import records
 from gateway.core.keyed import hashed_conversation_id
+from gateway.core.values import Json, iso
 from gateway.datasets import frozen
-from gateway.loop.embedded.values import iso
-from gateway.loop.interface import Json
 from gateway.store import derived
 from gateway.store.database import Store
 from gateway.store.texts import DEPTH

@@ -14,13 +14,13 @@ from gateway.benchmarks.questions import AS_SENT, Question, with_placeholders
 from gateway.benchmarks.results import CANDIDATE, INCUMBENT, SIDES, Result
 from gateway.core.errors import UserError
 from gateway.core.reasons import Skip
+from gateway.core.values import Json
 from gateway.datasets import frozen
 from gateway.datasets.frozen import Thawed
 from gateway.delivery.backend import Backend
 from gateway.judging import matching, rubrics, runs, tables
 from gateway.judging.case import Case, answer_of
 from gateway.judging.definitions import Redact
-from gateway.loop.interface import Json
 from gateway.models.client import CallFailed, Model, Reply, Usage
 from gateway.models.judge_run import MAX_TOKENS
 from gateway.models.pool import work_through

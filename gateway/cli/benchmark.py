@@ -21,9 +21,9 @@ from gateway.cli.shared import (
     read_text,
 )
 from gateway.core.errors import UserError
+from gateway.core.values import Json
 from gateway.datasets.built import OUTLIVES_RETENTION
 from gateway.delivery.backend import Backend
-from gateway.loop.interface import Json
 from gateway.models.client import Model
 
 _WORSE_SHOWN = 10

@@ -16,11 +16,11 @@ from gateway.cli.shared import (
     printable,
 )
 from gateway.core.errors import UserError
+from gateway.core.values import Json
 from gateway.datasets import Options, built
 from gateway.delivery.backend import Backend
 from gateway.loop import paging
 from gateway.loop.embedded.datasets import LONGEST_NAME
-from gateway.loop.interface import Json
 
 _CONDITIONS = ("tags", "match", "feedback", "origin", "model", "from", "to")
 

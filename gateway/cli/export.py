@@ -12,9 +12,9 @@ from gateway.cli import filters
 from gateway.cli.progress import progress_line
 from gateway.cli.shared import backend_from, between, name, operator, printable
 from gateway.core.errors import UserError
+from gateway.core.values import Json
 from gateway.datasets import CHOICES, Options, Reason, Report, Rows, built, output, prepare
 from gateway.datasets.exporting import Progress
-from gateway.loop.interface import Json
 from gateway.store import audit
 
 _CHOICES = {

@@ -13,6 +13,7 @@ from gateway.capturing.pipeline import Pipeline
 from gateway.cli.progress import progress_line
 from gateway.cli.shared import backend_from, command_line, counted, print_json, printable, source
 from gateway.core.errors import Refusal, UserError
+from gateway.core.values import DAY, iso
 from gateway.datasets.importing import Fault, Given, Importer
 from gateway.datasets.importing.faults import BadRow, listing, shown
 from gateway.datasets.importing.fields import NAMES
@@ -22,7 +23,6 @@ from gateway.datasets.importing.logs import Record
 from gateway.datasets.importing.reading import Reading
 from gateway.datasets.importing.rows import Entry, entry_of
 from gateway.delivery.backend import Backend
-from gateway.loop.embedded.values import DAY, iso
 from gateway.redacting.redactors import Redactors
 from redaction import RedactionError
 

@@ -14,6 +14,7 @@ from functools import partial
 from sqlalchemy import Connection, delete, func, select, update
 
 from gateway.core.errors import Refusal
+from gateway.core.values import Json
 from gateway.datasets import frozen, shapes
 from gateway.datasets.conversations import Conversation
 from gateway.datasets.exporting import Export, Progress, prepare, watched
@@ -23,7 +24,6 @@ from gateway.datasets.serving import elsewhere
 from gateway.datasets.surrogates.cast import Cast
 from gateway.delivery.backend import Backend
 from gateway.loop.embedded.datasets import KIND
-from gateway.loop.interface import Json
 from gateway.store import audit, derived
 from gateway.store.database import batches
 

@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from gateway.core.keyed import USER_LABEL, Keyed
+from gateway.core.values import Json, iso
 from gateway.datasets.messages import Messages, Said, name_of, reply
 from gateway.datasets.options import Reason
 from gateway.datasets.scores import Judges, scores_by_rank
 from gateway.delivery.feedback import conversation_of
 from gateway.loop import paging, ranks
-from gateway.loop.embedded.values import iso
-from gateway.loop.interface import Json
 from gateway.wire.jsonio import obj, objects, string
 
 _CUT = ("length", "max_tokens", "max_output_tokens")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, select
 
 from gateway import wire
+from gateway.core.values import Json
 from gateway.datasets.conversations import Conversation, Trace
 from gateway.datasets.exporting import casting_for
 from gateway.datasets.messages import Messages, name_of
@@ -15,7 +16,6 @@ from gateway.datasets.options import Options
 from gateway.datasets.rows import Row
 from gateway.datasets.surrogates.cast import Cast
 from gateway.delivery.backend import Backend
-from gateway.loop.interface import Json
 from gateway.store import derived
 from gateway.store.texts import DEPTH
 from gateway.wire.jsonio import obj

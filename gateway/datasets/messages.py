@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from gateway import wire
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 from gateway.store.texts import DEPTH
 from gateway.wire import Message, content
 from gateway.wire.jsonio import obj, objects, parsed

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from gateway.core.errors import UserError
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 from gateway.loop.ranks import SOURCES, Rank
 
 #: By field of Options.

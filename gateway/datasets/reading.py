@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from gateway.core.values import Json
 from gateway.delivery.backend import Backend
 from gateway.loop import TraceStore, paging
-from gateway.loop.interface import Json
 
 #: Each trace of one conversation, with its signals, and whether the filters select it.
 Traces = Iterable[tuple[Json, bool]]

@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from gateway import wire
+from gateway.core.values import Json
 from gateway.datasets.conversations import Conversation, Trace
 from gateway.datasets.messages import Said, name_of
-from gateway.loop.interface import Json
 from redaction import PLACEHOLDER
 
 _UNSEEN = re.compile(r"\[(?:image|audio|video|file|compacted history)\]")

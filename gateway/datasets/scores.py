@@ -5,10 +5,10 @@ from typing import NamedTuple
 from sqlalchemy import exists, select
 
 from gateway import wire
+from gateway.core.values import Json
 from gateway.delivery.backend import Backend
 from gateway.judging import candidates, trust
 from gateway.loop import ranks
-from gateway.loop.interface import Json
 from gateway.loop.ranks import PASSES_AT, SOURCES, Rank
 from gateway.store import derived
 

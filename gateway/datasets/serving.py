@@ -8,10 +8,10 @@ from typing import IO, Any, TypeVar
 from gateway import wire
 from gateway.config import Config
 from gateway.core.subprocesses import in_subprocess
+from gateway.core.values import Json
 from gateway.datasets.exporting import prepare
 from gateway.datasets.options import Options, Report
 from gateway.delivery.backend import Backend
-from gateway.loop.interface import Json
 
 T = TypeVar("T")
 

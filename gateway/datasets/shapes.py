@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from gateway import wire
+from gateway.core.values import Json
 from gateway.datasets import tools
 from gateway.datasets.messages import Said
 from gateway.datasets.options import Options
 from gateway.datasets.rows import Row
-from gateway.loop.interface import Json
 from gateway.wire import Message
 from gateway.wire.jsonio import parsed
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from gateway import wire
+from gateway.core.values import Json
 from gateway.datasets.messages import Said, tools_in
-from gateway.loop.interface import Json
 from gateway.wire.jsonio import obj, parsed, string
 
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", dict: "object"}

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from gateway.loop.embedded.values import DAY, iso
+from gateway.core.values import DAY, iso
 from tests.datasets.support import says, user
 from tests.loop.support import command
 

@@ -12,11 +12,11 @@ from gateway.capturing.pipeline import Pipeline
 from gateway.core.errors import Refusal, StoreUnavailable
 from gateway.core.keyed import USER_LABEL
 from gateway.core.reasons import Skip
+from gateway.core.values import DAY, Json, iso
 from gateway.datasets.importing.rows import BadRow, Entry, Fault, entry_of
 from gateway.intake.reading import Posted
 from gateway.loop import LoopError, paging
-from gateway.loop.embedded.values import DAY, iso
-from gateway.loop.interface import Json, Receipt
+from gateway.loop.interface import Receipt
 from gateway.wire import jsonio
 from gateway.worker.frames import late, owner_of
 

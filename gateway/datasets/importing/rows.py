@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from gateway import wire
 from gateway.core.keyed import USER_LABEL
+from gateway.core.values import Json
 from gateway.datasets.importing import calls
 from gateway.datasets.importing.faults import BadRow, Fault
 from gateway.datasets.importing.fields import NAMES, Fields, id_of, nested, structured, time_of, yes_or_no
 from gateway.datasets.importing.turns import Turns, are_messages
-from gateway.loop.interface import Json
 from gateway.wire import Answer, Message, Prompt, content, jsonio
 from gateway.wire.jsonio import count, identifier, listed, obj, string
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from anyascii import anyascii
 
+from gateway.core.values import Json
 from gateway.datasets.messages import Said
 from gateway.datasets.options import Reason
 from gateway.datasets.surrogates import schemas
 from gateway.datasets.surrogates.slots import Slot, arguments_of
 from gateway.datasets.tools import calls_are_valid
-from gateway.loop.interface import Json
 from gateway.wire import Message
 from redaction import PLACEHOLDER
 

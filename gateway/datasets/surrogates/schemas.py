@@ -7,7 +7,7 @@ from functools import lru_cache
 from random import Random
 from typing import Any
 
-from gateway.loop.interface import Json
+from gateway.core.values import Json
 from gateway.wire.jsonio import obj, objects, string
 from redaction import PLACEHOLDER
 

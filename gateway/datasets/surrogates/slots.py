@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from gateway.core.values import Json
 from gateway.datasets.conversations import Conversation
 from gateway.datasets.messages import Said, tools_in
 from gateway.datasets.surrogates import dates, schemas
 from gateway.datasets.wording import WORDING
-from gateway.loop.interface import Json
 from gateway.wire.jsonio import obj, parsed, string
 from redaction import PLACEHOLDER
 

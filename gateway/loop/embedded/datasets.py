@@ -15,11 +15,12 @@ from typing import Any
 from sqlalchemy import Connection, and_, delete, exists, func, insert, or_, select, true, tuple_, update
 
 from gateway import wire
+from gateway.core.values import DAY, Json, iso
 from gateway.loop.embedded import filters, reading
 from gateway.loop.embedded.filters import Condition
 from gateway.loop.embedded.tables import consents, datasets, definitions, labels, signals, traces
-from gateway.loop.embedded.values import DAY, invalid, iso, storable
-from gateway.loop.interface import Json, LoopError
+from gateway.loop.embedded.values import invalid, storable
+from gateway.loop.interface import LoopError
 from gateway.loop.ranks import WORDS
 from gateway.store import derived
 from gateway.store.database import Store, batches
