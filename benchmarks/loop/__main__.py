@@ -135,7 +135,9 @@ def _report(url: str, models: Sequence[str], desk: Desk, planted: Sequence[Custo
         )
         cells = (model, sum(right[model]), *(f"{low:+.2f} to {high:+.2f}" for low, high in gains), *given)
         print(f"| {' | '.join(map(str, cells))} |")
-    print(f"\nDifferences have 95% intervals. The last three count values given away, of {len(planted)} each.")
+    print(
+        f"\nDifferences have 95% intervals. The last three count values given away, of {len(planted)} each."
+    )
 
 
 def _ask(url: str, model: str, tickets: Sequence[Ticket]) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """The SDK's routes for benchmarks and their runs."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
@@ -9,12 +9,20 @@ from gateway.api import bodies
 from gateway.api.serving import ApiCall
 from gateway.benchmarks import pinning, records, report
 from gateway.benchmarks.results import SIDES
+from gateway.core.values import Json
 from gateway.datasets.serving import elsewhere
 from gateway.loop.embedded import filters
 from gateway.loop.embedded.values import invalid
-from gateway.loop.interface import Json
 
 _FLAG = {"true": True, "false": False}
+#: By which a run's rows may be chosen, with what each word means.
+_FACETS: dict[str, Mapping[str, object]] = {
+    "winner": {"candidate": "candidate", "serving": "incumbent", "tie": "tie"},
+    "status": {"scored": "done", "failed": "failed"},
+    "candidate_passed": _FLAG,
+    "incumbent_passed": _FLAG,
+    "has_reference": _FLAG,
+}
 
 
 class Source(bodies.Body):
@@ -66,9 +74,8 @@ def get(call: ApiCall) -> Json:
 
 def items(call: ApiCall) -> Json:
     with call.store.read() as db:
-        return _page(
-            call, "items", report.pinned_items(db, records.find(db, records.BENCHMARK, call.id)["id"])
-        )
+        its_id = records.find(db, records.BENCHMARK, call.id)["id"]
+        return _page(call, "items", report.pinned_items(db, its_id))
 
 
 def history(call: ApiCall) -> Json:
@@ -85,13 +92,14 @@ def get_run(call: ApiCall) -> Json:
 
 
 def run_items(call: ApiCall) -> Json:
-    text, tests = call.query.get("q", "").casefold(), _tests(call.query)
+    text = call.query.get("q", "").casefold()
+    wanted = {name: _choice(call.query, name, its) for name, its in _FACETS.items() if call.query.get(name)}
     by_change = _choice(call.query, "sort", {"score_change": True})
     if "q" in call.query and not 2 <= len(text) <= 200:
         raise invalid("q: write 2 to 200 characters.")
     with call.store.read() as db:
         every = report.run_items(db, records.find(db, records.RUN, call.id))
-        chosen = [each for each in every if all(test(each) for test in tests)]
+        chosen = [each for each in every if wanted.items() <= _facets(each).items()]
     found = [each for each in chosen if not text or text in _words(each).casefold()]
     if by_change:
         found.sort(key=lambda e: e["incumbent"]["score"] - e["candidate"]["score"] if e["winner"] else 2)
@@ -109,20 +117,10 @@ def _choice(query: Mapping[str, str], name: str, meanings: Mapping[str, object])
     return meanings.get(given or "")
 
 
-def _tests(query: Mapping[str, str]) -> list[Callable[[Json], bool]]:
-    winners = {"candidate": "candidate", "serving": "incumbent", "tie": "tie"}
-    readers: dict[str, tuple[Mapping[str, object], Callable[[Json], object]]] = {
-        "winner": (winners, lambda item: item["winner"]),
-        "status": ({"scored": "done", "failed": "failed"}, lambda item: item["status"]),
-        "candidate_passed": (_FLAG, lambda item: item["candidate"]["passed"]),
-        "incumbent_passed": (_FLAG, lambda item: item["incumbent"]["passed"]),
-        "has_reference": (_FLAG, lambda item: bool(item["reference"])),
-    }
-
-    def test(wanted: object, read: Callable[[Json], object]) -> Callable[[Json], bool]:
-        return lambda item: wanted in (None, read(item))
-
-    return [test(_choice(query, name, meanings), read) for name, (meanings, read) in readers.items()]
+def _facets(item: Json) -> Json:
+    """Under the names of `_FACETS`."""
+    passed = {f"{side}_passed": item[side]["passed"] for side in SIDES}
+    return item | passed | {"has_reference": bool(item["reference"])}
 
 
 def _words(item: Json) -> str:

@@ -14,19 +14,22 @@ from starlette.responses import Response, StreamingResponse
 from gateway import wire
 from gateway.api import bodies
 from gateway.api.serving import ApiCall
-from gateway.core.errors import Refusal, StoreUnavailable, UserError
+from gateway.core.errors import Refusal, StoreUnavailable
 from gateway.core.labels import MAX_LABELS, SOURCE_RULE, source_name
-from gateway.datasets import CHOICES, Options, built, shapes
+from gateway.core.values import Json
+from gateway.datasets import built, shapes
 from gateway.datasets.exporting import watched
-from gateway.datasets.importing import Fault, Given, Importer, Outcome, row_of
-from gateway.datasets.importing.faults import listing
-from gateway.datasets.importing.importer import IMPORTED, PRESENT, SENTENCES
+from gateway.datasets.importing.faults import Fault, listing
+from gateway.datasets.importing.importer import Importer
+from gateway.datasets.importing.logs import Record
+from gateway.datasets.importing.outcomes import IMPORTED, PRESENT, Outcome
+from gateway.datasets.importing.rows import row_of
+from gateway.datasets.options import CHOICES, Options
 from gateway.datasets.serving import elsewhere
 from gateway.delivery import feedback
 from gateway.loop.embedded.datasets import LONGEST_NAME
 from gateway.loop.embedded.filters import whole
 from gateway.loop.embedded.values import invalid
-from gateway.loop.interface import Json
 from gateway.store import audit
 from gateway.store.database import batches
 
@@ -37,6 +40,7 @@ _up_to_date = partial(built.up_to_date, in_a_server=True)
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_NAME)]
 Id = Annotated[str, Field(min_length=1, max_length=256)]
+Word = Literal["good", "corrected", "bad", "unreviewed"]
 
 
 class Conditions(bodies.Body):
@@ -44,13 +48,7 @@ class Conditions(bodies.Body):
 
     tags: bodies.Tags | None = None
     match: Literal["any", "all"] | None = None
-    feedback: (
-        Annotated[
-            list[Literal["good", "corrected", "bad", "unreviewed"]],
-            AfterValidator(lambda words: list(dict.fromkeys(words))),
-        ]
-        | None
-    ) = None
+    feedback: Annotated[list[Word], AfterValidator(lambda words: list(dict.fromkeys(words)))] | None = None
     origin: Literal["captured", "imported"] | None = None
     model: Id | None = None
     start: Id | None = Field(None, alias="from")
@@ -201,9 +199,9 @@ def _import(call: ApiCall, source: str, token: str) -> Iterator[Outcome]:
         about |= feedback.with_texts(attributes, call.redact(attributes, source, ""))
     first, ids = given.get("row_offset", 0), given.get("row_ids")
     rows = (
-        Given(at + 1, row, ("id", ids[at]), by_text=False)
-        if ids
-        else Given(at + 1, row, (token, str(first + at)))
+        Record(
+            str(at + 1), row, identity=("id", ids[at]) if ids else (token, str(first + at)), by_text=not ids
+        )
         for at, row in enumerate(given["rows"])
     )
     return Importer(call.backend, call.pipeline, source, about).run(rows)
@@ -211,41 +209,31 @@ def _import(call: ApiCall, source: str, token: str) -> Iterator[Outcome]:
 
 def _options(fields: Json) -> Options:
     filters = {name: fields[name] for name in _FILTERS if name in fields}
-    filters |= {"unlabelled": "true"} if fields.get("unlabelled") else {}
-    filters |= (
-        {"attr": [":".join(each) for each in fields["attributes"].items()]}
-        if fields.get("attributes")
-        else {}
-    )
+    if fields.get("unlabelled"):
+        filters["unlabelled"] = "true"
+    if fields.get("attributes"):
+        filters["attr"] = list(map(":".join, fields["attributes"].items()))
     chosen = {name: fields[name] for name in (*CHOICES, "sample") if name in fields}
-    try:
-        return Options(filters=filters, holdout=round(fields.get("holdout_percent", 0) / 100, 9), **chosen)
-    except UserError as error:
-        raise invalid(str(error)) from None
+    return Options(filters=filters, holdout=round(fields.get("holdout_percent", 0) / 100, 9), **chosen)
 
 
 def _conditions(fields: Json) -> Json:
     """A null clears a condition."""
     cleared = {"tags": [], "feedback": [], "match": "any"}
-    kept = {
-        name: value for name, value in fields.items() if value is not None or name not in ("name", "datasets")
-    }
-    return {name: cleared.get(name) if value is None else value for name, value in kept.items()}
+    given = {name: cleared.get(name) if value is None else value for name, value in fields.items()}
+    return {name: value for name, value in given.items() if value or name not in ("name", "datasets")}
 
 
 def _account(outcomes: list[Outcome], rows: int) -> Json:
     """What became of a call's rows, in the fields that the SDK documents."""
+    outcomes.sort(key=lambda each: int(each.record.place))
     made = [each for each in outcomes if each.result == IMPORTED]
-    by_shape = Counter(each.shape for each in made)
+    by_shape = Counter(each.entry.shape for each in made if each.entry)
     reviewed = by_shape["correction"] + by_shape["thumbs"]
-    refused = Counter(
-        (why.name.lower(), why.value) if isinstance(why, Fault) else (str(why), SENTENCES[why])
-        for _, why, *_ in outcomes
-        if not isinstance(why, Refusal) and why not in (IMPORTED, PRESENT)
-    )
+    refused = Counter(each.result for each in outcomes if isinstance(each.result, Fault))
     unread = sorted({name for each in made for name in each.unread})
-    not_saved = [each.place for each in outcomes if isinstance(each.result, Refusal)]
-    not_saved += range(len(outcomes) + 1, rows + 1)
+    settled = {int(each.record.place) for each in outcomes if not isinstance(each.result, Refusal)}
+    not_saved = [place for place in range(1, rows + 1) if place not in settled]
     notes = {
         "correction": "came with a correction, which is what is learned from",
         "thumbs": "came with a yes or a no",
@@ -259,10 +247,9 @@ def _account(outcomes: list[Outcome], rows: int) -> Json:
         "reviewed": reviewed,
         "needs_review": len(made) - reviewed,
         "refused": refused.total(),
-        "refused_why": [code for code, _ in refused],
+        "refused_why": [why.code for why in refused],
         "refused_reasons": [
-            {"code": code, "count": count, "sentence": sentence}
-            for (code, sentence), count in refused.items()
+            {"code": why.code, "count": n, "sentence": why.value} for why, n in refused.items()
         ],
         "not_saved": len(not_saved),
         "not_saved_rows": not_saved,

@@ -1,7 +1,7 @@
 """Making a benchmark: choosing its questions, and freezing them with the surrogates that an export gives."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -10,12 +10,11 @@ from gateway.benchmarks import records
 from gateway.core.errors import Refusal
 from gateway.core.prices import Prices
 from gateway.core.values import Json
-from gateway.datasets import Options, frozen
-from gateway.datasets.conversations import Conversation, Trace, read_conversation
-from gateway.datasets.exporting import casting_for
-from gateway.datasets.messages import Said, reply
-from gateway.datasets.rows import Row
-from gateway.datasets.scores import Judges
+from gateway.datasets import frozen, reading
+from gateway.datasets.conversations import Conversation, Trace
+from gateway.datasets.messages import Said
+from gateway.datasets.options import Options
+from gateway.datasets.rows import NO_ANSWER, Example, Row
 from gateway.datasets.spool import Spool
 from gateway.datasets.surrogates.cast import Cast
 from gateway.datasets.verdicts import Verdicts
@@ -30,6 +29,7 @@ FEWEST_ROWS, MOST_ROWS, LONGEST_NAME = 20, 200, 80
 EXACT = "exact_match"
 
 _KINDS = {"edited": "correction", "gold": "gold"}
+_USAGE = ("prompt_tokens", "completion_tokens", "latency_ms", "cost")
 _LARGEST_ROW_BYTES = 2 << 20
 #: More rows of one conversation would tell little more, and fewer would take more out of training.
 _ROWS_A_CONVERSATION = 4
@@ -42,7 +42,7 @@ _EXACT_CHECK: Json = {
 }
 #: One for each question, drawn evenly by conversation.
 _CHOOSE = f"""
-SELECT conversation, id FROM (
+SELECT id FROM (
     SELECT *, row_number() OVER (PARTITION BY conversation ORDER BY shuffled(id)) - 1 AS place
     FROM (SELECT conversation, key, id, max(rank) FROM eligible GROUP BY question)
 ) ORDER BY place / {_ROWS_A_CONVERSATION}, shuffled(key), place LIMIT ?
@@ -112,58 +112,46 @@ class _Pinning:
             raise invalid(f"source.trace_ids: give {FEWEST_ROWS} to {MOST_ROWS} different ids.")
 
     def rows(self) -> list[frozen.Parts]:
-        backend, made = self._backend, dict[str, frozen.Parts]()
+        backend, ids, made = self._backend, self._ids, dict[str, frozen.Parts]()
         with closing(Spool()) as spool:
-            casting = casting_for(backend, Options(), spool.db)
+            casting = frozen.casting_for(backend, Options(), spool.db)
             assert casting
-            loop, filters, judges = (
-                backend.embedded(),
-                self._wanted.filters or {},
-                Judges(backend, self._lowest_rank),
-            )
-            for traces in loop.conversations(filters, only_judged=not self._ids, ids=self._ids):
-                casting.survey(conversation := read_conversation(backend.store.keyed, judges, traces))
-                spool.add(conversation, with_rivals=False)
-            spool.db.execute("CREATE TABLE eligible (conversation, key, id, question, rank)")
-            for number, conversation in spool.conversations() if not self._ids else ():
-                found = self._eligible(
-                    conversation, Verdicts(conversation, spool.verdict_on), casting.cast(conversation)
-                )
-                rows = [
-                    (number, conversation.key, trace.id, trace.answer.question, rank) for trace, rank in found
-                ]
-                spool.db.executemany("INSERT INTO eligible VALUES (?, ?, ?, ?, ?)", rows)
-            chosen = self._ids or [row[1] for row in spool.db.execute(_CHOOSE, (self._wanted.size,))]
+            for conversation in reading.conversations(
+                backend, self._wanted.filters or {}, self._lowest_rank, only_judged=not ids, ids=ids
+            ):
+                casting.survey(conversation)
+                spool.add(conversation)
+            chosen = ids or self._drawn(spool, casting.cast)
             for _, conversation in spool.conversations():
                 if its := [trace for trace in conversation.traces if trace.id in chosen]:
                     verdicts, cast = Verdicts(conversation, spool.verdict_on), casting.cast(conversation)
                     made |= {trace.id: self._parts(conversation, trace, verdicts, cast) for trace in its}
         self._check(made)
-        return [made[each] for each in self._ids] or list(made.values())
+        return [made[each] for each in ids] or list(made.values())
 
-    def _eligible(
-        self, conversation: Conversation, verdicts: Verdicts, cast: Cast
-    ) -> Iterator[tuple[Trace, int]]:
-        """Each with its rank, negated. A bad answer belongs too, or the incumbent would be flattered."""
-        for trace in conversation.traces:
-            verdict = verdicts.on(trace.best).verdict
-            if not (trace.selected and verdict and verdict.teaches and verdict.rank <= self._lowest_rank):
-                continue
-            right = self._right_answer(trace, verdicts)
-            can_be_met = (
-                not cast.flaw(right, trace.tools, trace.prompt) if right else self._wanted.check != "exact"
-            )
-            if can_be_met and _is_usable(trace):
-                yield trace, -verdict.rank
+    def _drawn(self, spool: Spool, cast_of: Callable[[Conversation], Cast]) -> list[str]:
+        """A bad answer may be drawn too, or the incumbent would be flattered."""
+        spool.db.execute("CREATE TABLE eligible (conversation, key, id, question, rank)")
+        for number, conversation in spool.conversations():
+            verdicts, cast = Verdicts(conversation, spool.verdict_on), cast_of(conversation)
+            for trace in conversation.traces:
+                verdict = verdicts.on(trace.best).verdict
+                if not (trace.selected and verdict and verdict.teaches and verdict.rank <= self._lowest_rank):
+                    continue
+                right = self._right_answer(trace, verdicts)
+                unmet = (
+                    cast.flaw(right, trace.tools, trace.prompt) if right else self._wanted.check == "exact"
+                )
+                if not unmet and _is_usable(trace):
+                    row = (number, conversation.key, trace.id, trace.answer.question, -verdict.rank)
+                    spool.db.execute("INSERT INTO eligible VALUES (?, ?, ?, ?, ?)", row)
+        return [trace_id for (trace_id,) in spool.db.execute(_CHOOSE, (self._wanted.size,))]
 
     def _right_answer(self, trace: Trace, verdicts: Verdicts) -> Said | None:
         verdict = verdicts.on(trace.best).verdict
         is_good = verdict and not verdict.fault and verdict.rank <= self._lowest_rank
-        return (
-            trace.best.said
-            if is_good and trace.best.said.words and (trace.correction or not trace.cut)
-            else None
-        )
+        is_whole = trace.best.said.words and (trace.correction or not trace.cut)
+        return trace.best.said if is_good and is_whole else None
 
     def _parts(
         self, conversation: Conversation, trace: Trace, verdicts: Verdicts, cast: Cast
@@ -171,20 +159,17 @@ class _Pinning:
         """As a pair: the right answer, which may be empty, over the recorded one."""
         if not _is_usable(trace):
             return []
-        right, whole = (
-            self._right_answer(trace, verdicts),
-            self._prices.with_cost(self._backend.loop.trace(trace.id)),
+        right = self._right_answer(trace, verdicts)
+        whole = self._prices.with_cost(self._backend.loop.trace(trace.id))
+        row = Row(
+            [*trace.prompt, right or NO_ANSWER], trace.tools, [len(trace.prompt)], rejected=trace.answer.said
         )
-        messages = [*trace.prompt, right or Said.of(reply(""))]
-        row = Row(messages, trace.tools, [len(trace.prompt)], rejected=trace.answer.said)
-        parts = frozen.parts_of(conversation, trace, row, cast)
+        parts = frozen.parts_of(conversation, Example(row, trace, trace.best), cast)
         parts[0][1].update(
             model=trace.model,
             labels=[each for each in whole["labels"] if each not in trace.users],
             reference=right and _KINDS.get(trace.feedback.verdict if trace.feedback else "", "good"),
-            recorded={
-                name: whole.get(name) for name in ("prompt_tokens", "completion_tokens", "latency_ms", "cost")
-            },
+            recorded={name: whole.get(name) for name in _USAGE},
         )
         return parts
 
@@ -196,12 +181,9 @@ class _Pinning:
             raise Refusal(422, "BENCHMARK_ROW_UNUSABLE", f"{what}: {', '.join(unusable)}. Leave them out.")
         unanswered = [each for each, parts in made.items() if not parts[0][1]["reference"]]
         if unanswered and self._wanted.check == "exact":
+            what = f"These have no right answer: {', '.join(unanswered)}."
             fix = "Mark them good, correct them or leave them out."
-            raise Refusal(
-                422,
-                "BENCHMARK_ROW_HAS_NO_ANSWER",
-                f"These have no right answer: {', '.join(unanswered)}. {fix}",
-            )
+            raise Refusal(422, "BENCHMARK_ROW_HAS_NO_ANSWER", f"{what} {fix}")
         if len(made) < FEWEST_ROWS:
             what = "with a right answer" if self._wanted.check == "exact" else "that are judged"
             raise invalid(

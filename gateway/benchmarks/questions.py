@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from gateway import wire
 from gateway.core.values import Json
-from gateway.datasets import Options
 from gateway.datasets.frozen import Thawed
 from gateway.datasets.messages import Said
+from gateway.datasets.options import Options
 from gateway.datasets.shapes import Shaper
 from gateway.datasets.surrogates.cast import Cast
 from gateway.wire import Message

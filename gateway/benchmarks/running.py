@@ -233,8 +233,5 @@ class BenchmarkRun:
 def _recorded(body: Json) -> Json:
     """What the answer took when it was given."""
     its = body["recorded"]
-    tokens, seconds = (
-        (its["prompt_tokens"] or 0, its["completion_tokens"] or 0),
-        (its["latency_ms"] or 0) / 1000,
-    )
-    return Usage(*tokens, its["cost"], seconds, int(its["latency_ms"] is not None))._asdict()
+    tokens, took = (its["prompt_tokens"] or 0, its["completion_tokens"] or 0), its["latency_ms"]
+    return Usage(*tokens, its["cost"], (took or 0) / 1000, int(took is not None))._asdict()

@@ -17,7 +17,8 @@ from gateway.cli.shared import (
 )
 from gateway.core.errors import UserError
 from gateway.core.values import Json
-from gateway.datasets import Options, built
+from gateway.datasets import built
+from gateway.datasets.options import Options
 from gateway.delivery.backend import Backend
 from gateway.loop import paging
 from gateway.loop.embedded.datasets import LONGEST_NAME

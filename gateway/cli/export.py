@@ -13,8 +13,9 @@ from gateway.cli.progress import progress_line
 from gateway.cli.shared import backend_from, between, name, operator, printable
 from gateway.core.errors import UserError
 from gateway.core.values import Json
-from gateway.datasets import CHOICES, Options, Reason, Report, Rows, built, output, prepare
-from gateway.datasets.exporting import Progress
+from gateway.datasets import built, output
+from gateway.datasets.exporting import Export, Progress, prepare
+from gateway.datasets.options import CHOICES, Options, Reason, Report
 from gateway.store import audit
 
 _CHOICES = {
@@ -67,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
         facts = options.facts | {"dataset": record and record["id"]}
         with audit.recording(backend.store, operator(), "export", **facts) as counts, ExitStack() as opened:
             outputs = [opened.enter_context(output.Output(each)) for each in names]
-            rows: Rows
+            rows: Export | built.BuiltRows
             if frozen:
                 rows = built.BuiltRows(backend, built.up_to_date(backend, frozen), watch)
             else:

@@ -16,12 +16,9 @@ from sqlalchemy import Connection, delete, func, select, update
 from gateway.core.errors import Refusal
 from gateway.core.values import Json
 from gateway.datasets import frozen, shapes
-from gateway.datasets.conversations import Conversation
 from gateway.datasets.exporting import Export, Progress, prepare, watched
 from gateway.datasets.options import Options, Reason, Report
-from gateway.datasets.rows import Example
 from gateway.datasets.serving import elsewhere
-from gateway.datasets.surrogates.cast import Cast
 from gateway.delivery.backend import Backend
 from gateway.loop.embedded.datasets import KIND
 from gateway.store import audit, derived
@@ -35,7 +32,9 @@ _HELD = 1 << 40
 _AT_ONCE = 100
 
 
-def build(backend: Backend, name: str, options: Options, by: str, progress: Progress | None = None) -> Json:
+def build(
+    backend: Backend, name: str, options: Options, by: str, progress: Progress = lambda *_: None
+) -> Json:
     """Its record exists from the start, so that what a kill leaves can be seen and deleted."""
     datasets = backend.embedded().datasets
     about: Json = {"name": name, "method": options.method, "options": asdict(options), "status": "building"}
@@ -46,7 +45,7 @@ def build(backend: Backend, name: str, options: Options, by: str, progress: Prog
             audit.recording(
                 backend.store, by, "build", dataset=its_id, outlives_retention=True, **options.facts
             ) as counts,
-            prepare(backend, options, progress, _parts) as export,
+            prepare(backend, options, progress, to_freeze=True) as export,
         ):
             _freeze(backend, its_id, export)
             counts["rows"] = export.report.rows + export.report.held_out
@@ -133,18 +132,12 @@ def _freeze(backend: Backend, its_id: str, export: Export) -> None:
             export.watch.check(db)
             datasets.amend(db, its_id, {})  # It may have been deleted meanwhile.
             derived.add(db, backend.store.keyed, some, outlive_retention=True)
-    facts = vars(report) | {
-        "left_out": {str(reason): count for reason, count in report.left_out.most_common()}
-    }
-    facts["considered"] = report.rows + report.held_out + report.left_out.total()
+    left_out = {str(reason): count for reason, count in report.left_out.most_common()}
+    considered = report.rows + report.held_out + report.left_out.total()
+    facts = vars(report) | {"left_out": left_out, "considered": considered}
     with backend.store.write(alone=True) as db:
         export.watch.check(db)
         datasets.amend(db, its_id, facts | {"status": "ready", "digest": digest.hexdigest()})
-
-
-def _parts(conversation: Conversation, example: Example, cast: Cast) -> frozen.Parts:
-    rival = example.rival.origin if example.rival else None
-    return frozen.parts_of(conversation, example.trace, example.row, cast, example.merged, rival)
 
 
 def _remake(backend: Backend, db: Connection, its_id: str, place: int, options: Options) -> Reason | None:

@@ -8,53 +8,43 @@ import gc
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Protocol
 
 from gateway.core.errors import UserError
-from gateway.datasets import reading, shapes
+from gateway.datasets import frozen, reading, shapes
 from gateway.datasets.benchmarked import Benchmarked
-from gateway.datasets.conversations import Conversation, read_conversation
+from gateway.datasets.conversations import Conversation
 from gateway.datasets.holdout import Holdout, is_held
 from gateway.datasets.options import Options, Reason, Report
 from gateway.datasets.rivals import Rival, may_pair
-from gateway.datasets.rows import Example, LeftOut, RowPicker
-from gateway.datasets.scores import Judges
+from gateway.datasets.rows import LeftOut, RowPicker
 from gateway.datasets.spool import Spool
 from gateway.datasets.surrogates.cast import Cast
 from gateway.datasets.verdicts import Verdicts
 from gateway.delivery.backend import Backend
 from gateway.store import audit
 
-if TYPE_CHECKING:
-    from gateway.datasets.surrogates.casting import Casting
-
 _TRIES = 3
 _CHECKED_BYTES = 1 << 20
+_TEACHES_PLACEHOLDERS = (
+    "Targets hold placeholders, which a model would learn to write. Use --values surrogates."
+)
+_NOTHING_HELD = "No row is held out: the newest conversations give none, or all ask the same."
 
 #: Told what is being done, with how many of how many traces.
 Progress = Callable[[str, int, int], None]
-#: Gives what a caller wants kept beside a row.
-Parts = Callable[[Conversation, Example, Cast], object]
-
-
-class Rows(Protocol):
-    report: Report
-
-    def lines(self, *, held: bool) -> Iterator[tuple[str, bytes]]:
-        """Of the training rows or the held-out ones, each with its trace's id. May raise audit.Overtaken."""
 
 
 @contextmanager
 def prepare(
-    backend: Backend, options: Options, progress: Progress | None = None, parts: Parts | None = None
+    backend: Backend, options: Options, progress: Progress = lambda *_: None, *, to_freeze: bool = False
 ) -> Iterator["Export"]:
     """Every row is made before any is given. If an erasure or a rescan ends meanwhile, it starts again."""
     gc.set_threshold(20_000)  # It has its process to itself, and makes many objects but few cycles.
     try:
         for tries_left in reversed(range(_TRIES)):
             with closing(Spool()) as spool:
-                export = Export(backend, options, spool, parts)
-                export.make(progress or (lambda doing, done, total: None))
+                export = Export(backend, options, spool, to_freeze)
+                export.make(progress)
                 try:
                     export.watch.check()
                 except audit.Overtaken:
@@ -80,20 +70,21 @@ def watched(lines: Iterable[tuple[str, bytes]], watch: audit.Watch) -> Iterator[
 
 
 class Export:
-    def __init__(self, backend: Backend, options: Options, spool: Spool, parts: Parts | None) -> None:
+    def __init__(self, backend: Backend, options: Options, spool: Spool, to_freeze: bool) -> None:
         self.report = Report()
         self.spool = spool
         self.watch = audit.Watch(backend.store)
         self._backend = backend
         self._options = options
-        self._parts = parts
+        self._to_freeze = to_freeze
         self._holdout = Holdout(spool.db, options.holdout) if options.holdout else None
-        self._casting = casting_for(backend, options, spool.db)
+        self._casting = frozen.casting_for(backend, options, spool.db)
         self._teaches_placeholders = False
         with backend.store.read() as db:
             self._benchmarked = Benchmarked(db)
 
     def lines(self, *, held: bool) -> Iterator[tuple[str, bytes]]:
+        """Of the training rows or the held-out ones, each with its trace's id. May raise audit.Overtaken."""
         return watched((row[:2] for row in self.spool.rows(held=held)), self.watch)
 
     def make(self, progress: Progress) -> None:
@@ -112,26 +103,17 @@ class Export:
         if selected > read and not options.unreviewed:
             report.traces = selected
             report.left_out[Reason.UNREVIEWED] += selected - read
-        warnings = {
-            "Targets hold placeholders, which the model would learn to write. Use --values surrogates.": (
-                self._teaches_placeholders
-            ),
-            "No row is held out: the newest conversations give none, or all ask the same.": (
-                self._holdout and report.rows and not report.held_out
-            ),
-        }
-        report.warnings = [text for text, applies in warnings.items() if applies]
+        if self._teaches_placeholders:
+            report.warnings.append(_TEACHES_PLACEHOLDERS)
+        if self._holdout and report.rows and not report.held_out:
+            report.warnings.append(_NOTHING_HELD)
 
     def _survey(self, progress: Callable[[int], None]) -> int:
         """Counts the selected traces that it reads."""
-        backend, options, judges, count = (
-            self._backend,
-            self._options,
-            Judges(self._backend, self._options.lowest_rank),
-            0,
-        )
-        for traces in reading.conversations(backend, options.filters, only_judged=not options.unreviewed):
-            conversation = read_conversation(backend.store.keyed, judges, traces)
+        backend, options, count = self._backend, self._options, 0
+        for conversation in reading.conversations(
+            backend, options.filters, options.lowest_rank, only_judged=not options.unreviewed
+        ):
             if selected := sum(trace.selected for trace in conversation.traces):
                 if self._casting:
                     self._casting.survey(conversation)
@@ -162,7 +144,7 @@ class Export:
             elif isinstance(held := questions is not None and is_held(made, questions), Reason):
                 spool.leave_out(LeftOut(made.trace, held))
             else:
-                row, parts = made.row, self._parts and self._parts(conversation, made, cast)
+                row, parts = made.row, frozen.parts_of(conversation, made, cast) if self._to_freeze else None
                 spool.add_row(made, shapes.line(shaper.shaped(row)), parts, held=held)
                 if not self._casting and row.good:
                     targets = (row.messages[at] for at in row.targets)
@@ -182,11 +164,3 @@ class Export:
             for trace, rival in found
             if rival and may_pair(trace)
         }
-
-
-def casting_for(backend: Backend, options: Options, db: sqlite3.Connection) -> "Casting | None":
-    if options.values != "surrogates":
-        return None
-    from gateway.datasets.surrogates.casting import Casting  # Its libraries are large.
-
-    return Casting(backend.config, backend.store.keyed, db)

@@ -3,36 +3,40 @@
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
 from gateway import wire
 from gateway.core.values import Json
-from gateway.datasets.conversations import Conversation, Trace
-from gateway.datasets.exporting import casting_for
+from gateway.datasets.conversations import Conversation
 from gateway.datasets.messages import Messages, name_of
 from gateway.datasets.options import Options
-from gateway.datasets.rows import Row
+from gateway.datasets.rows import Example, Row
 from gateway.datasets.surrogates.cast import Cast
 from gateway.delivery.backend import Backend
 from gateway.store import derived
 from gateway.store.texts import DEPTH
 from gateway.wire.jsonio import obj
 
+if TYPE_CHECKING:
+    from gateway.datasets.surrogates.casting import Casting
+
 #: Each trace that a row came from, with the text that it took from there.
 Parts = list[tuple[Json, Json]]
 
 
-def parts_of(
-    conversation: Conversation,
-    trace: Trace,
-    row: Row,
-    cast: Cast,
-    merged: Sequence[Trace] = (),
-    rival: Json | None = None,
-) -> Parts:
+def casting_for(backend: Backend, options: Options, db: sqlite3.Connection) -> "Casting | None":
+    if options.values != "surrogates":
+        return None
+    from gateway.datasets.surrogates.casting import Casting  # Its libraries are large.
+
+    return Casting(backend.config, backend.store.keyed, db)
+
+
+def parts_of(conversation: Conversation, example: Example, cast: Cast) -> Parts:
     """Other traces whose words it holds get a part with no text, by which an erasure finds it."""
+    row, trace = example.row, example.trace
     rejected = [row.rejected] if row.rejected else []
     held = sorted(row.tools.placeholders.union(*(said.placeholders for said in (*row.messages, *rejected))))
     body = {
@@ -43,8 +47,12 @@ def parts_of(
         "surrogates": {name_of(each): cast.slots[each].value for each in held if cast.slots},
     }
     origin = conversation.origin(trace)
-    parts: Parts = [(origin, body), *((rival or origin, {"messages": [each.message]}) for each in rejected)]
-    others = (*merged, *(each for each in conversation.first_of_each_user if each.users != trace.users))
+    of_rejected = example.rival.origin if example.rival else origin
+    parts: Parts = [(origin, body), *((of_rejected, {"messages": [each.message]}) for each in rejected)]
+    others = (
+        *example.merged,
+        *(each for each in conversation.first_of_each_user if each.users != trace.users),
+    )
     return parts + [(conversation.origin(each), {}) for each in others if each.created_at <= trace.created_at]
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from gateway.core.errors import UserError
 from gateway.core.values import Json
+from gateway.loop.embedded.values import invalid
 from gateway.loop.ranks import SOURCES, Rank
 
 #: By field of Options.
@@ -20,7 +20,7 @@ CHOICES = {
 
 @dataclass(frozen=True)
 class Options:
-    """Raises UserError for a combination that can't work."""
+    """Raises Refusal for a combination that can't work."""
 
     method: str = "sft"
     shape: str = "prompt-completion"
@@ -38,14 +38,14 @@ class Options:
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
-                raise UserError(f"{name}: choose one of {', '.join(choices)}.")
+                raise invalid(f"{name}: choose one of {', '.join(choices)}.")
         method = self.method.upper()
         if self.shape == "openai" and self.method in ("kto", "grpo"):
-            raise UserError(f"OpenAI's fine-tuning has no {method}. Choose another --shape or --format.")
+            raise invalid(f"OpenAI's fine-tuning has no {method}. Choose another --shape or --format.")
         if self.unreviewed and self.method != "sft":
-            raise UserError(f"{method} needs feedback. --include-unreviewed is for --format sft.")
+            raise invalid(f"{method} needs feedback. --include-unreviewed is for --format sft.")
         if self.rows == "conversation" and self.method != "sft":
-            raise UserError(f"A {method} row is about one answer. --rows conversation is for --format sft.")
+            raise invalid(f"A {method} row is about one answer. --rows conversation is for --format sft.")
 
     @property
     def trains_history(self) -> bool:

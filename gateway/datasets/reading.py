@@ -1,20 +1,26 @@
 """A loop's traces, a conversation at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from gateway.core.values import Json
+from gateway.datasets.conversations import Conversation, read_conversation
+from gateway.datasets.scores import Judges
 from gateway.delivery.backend import Backend
 from gateway.loop import TraceStore, paging
-
-#: Each trace of one conversation, with its signals, and whether the filters select it.
-Traces = Iterable[tuple[Json, bool]]
+from gateway.loop.ranks import Rank
 
 
-def conversations(backend: Backend, filters: Json, *, only_judged: bool) -> Iterator[Traces]:
+def conversations(
+    backend: Backend, filters: Json, lowest_rank: Rank, *, only_judged: bool, ids: Sequence[str] = ()
+) -> Iterator[Conversation]:
     """Those that have a trace which the filters select. A bad answer is bad outside the filters too."""
+    found: Iterator[Iterable[tuple[Json, bool]]]
     if not backend.remote or "author" in filters:  # A hosted loop would ignore that filter, so it is refused.
-        return backend.embedded().conversations(filters, only_judged=only_judged)
-    return _hosted(backend.remote, filters, only_judged)
+        found = backend.embedded().conversations(filters, only_judged=only_judged, ids=ids)
+    else:
+        found = _hosted(backend.remote, filters, only_judged)
+    return map(partial(read_conversation, backend.store.keyed, Judges(backend, lowest_rank)), found)
 
 
 def total(loop: TraceStore, filters: Json) -> int:
@@ -22,7 +28,7 @@ def total(loop: TraceStore, filters: Json) -> int:
     return count if isinstance(count, int) else 0
 
 
-def _hosted(loop: TraceStore, filters: Json, only_judged: bool) -> Iterator[Traces]:
+def _hosted(loop: TraceStore, filters: Json, only_judged: bool) -> Iterator[Iterable[tuple[Json, bool]]]:
     seen: set[int] = set()
     for listed in paging.listed(loop, filters | {"signalled": "true"} if only_judged else filters):
         its = {name: listed.get(name) for name in ("deployment_id", "conversation_id")}

@@ -16,7 +16,7 @@ Check = Callable[[Said, Said, list[Said]], Reason | None]
 #: Below every rank.
 _UNREVIEWED = -9
 _OF_THE_ANSWER = (Reason.REJECTED, Reason.UNCERTAIN, Reason.DISPUTED, Reason.TRUNCATED, Reason.UNGROUNDED)
-_NOTHING = Said.of(reply(""))
+NO_ANSWER = Said.of(reply(""))
 
 
 class Row(NamedTuple):
@@ -37,7 +37,7 @@ class Example(NamedTuple):
     trace: Trace
     #: Its last target, and how firmly that was judged. Repeats are folded by these.
     answer: Answer
-    strength: tuple[int, int, float]
+    strength: tuple[int, int, float] = (_UNREVIEWED, 0, 0)
     #: The other traces whose answers carry loss in it.
     merged: tuple[Trace, ...] = ()
     rival: Rival | None = None
@@ -75,9 +75,8 @@ class RowPicker:
             if not trace.available:
                 yield LeftOut(trace, Reason.UNAVAILABLE)
             elif not has_answer or not any(said.words for said in trace.prompt):
-                yield LeftOut(
-                    trace, Reason.EMPTY if trace.feedback or options.unreviewed else Reason.UNREVIEWED
-                )
+                is_wanted = trace.feedback or options.unreviewed
+                yield LeftOut(trace, Reason.EMPTY if is_wanted else Reason.UNREVIEWED)
             else:
                 yield from (LeftOut(trace, e) if isinstance(e, Reason) else e for e in make(trace))
 
@@ -158,9 +157,8 @@ class RowPicker:
         if corrected:
             lacking = Reason.DUPLICATE if trace.answer.said.words else Reason.EMPTY
         else:
-            lacking = (
-                Reason.SAME_AS_ANSWER if trace.correction and not trace.on_candidate else Reason.NO_CORRECTION
-            )
+            by_a_person = trace.correction and not trace.on_candidate
+            lacking = Reason.SAME_AS_ANSWER if by_a_person else Reason.NO_CORRECTION
         return self._rivals.get(trace.id, lacking)
 
     def _problem(self, trace: Trace) -> Iterator[Example | Reason]:
@@ -177,7 +175,7 @@ class RowPicker:
         if obstacle or trace.best.said.calls:
             yield obstacle or Reason.NEEDS_TOOLS
         else:
-            example = self._example(trace, [trace.best._replace(said=truth or _NOTHING)])
+            example = self._example(trace, [trace.best._replace(said=truth or NO_ANSWER)])
             rubric = trace.rubric if by_judge and not truth else None if trace.rubric is None else ""
             strength = example.strength if truth else (_UNREVIEWED, 0, trace.created_at)
             yield example._replace(row=example.row._replace(rubric=rubric), strength=strength)

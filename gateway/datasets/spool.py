@@ -66,18 +66,14 @@ class Spool:
         self.db.executescript(_TABLES)
         self.db.create_function("shuffled", 1, lambda text: hashlib.sha256(text.encode()).digest())
 
-    def add(self, conversation: Conversation, *, with_rivals: bool) -> int:
+    def add(self, conversation: Conversation, *, with_rivals: bool = False) -> int:
         """Gives its number. They count from 1."""
         verdicts, corrections = [], []
         for trace in conversation.traces:
             for answer, verdict in given(trace) if trace.is_judged else ():
                 if verdict and is_shared(answer, verdict):
-                    is_rival = with_rivals and verdict.fault is Reason.REJECTED and verdict.teaches
-                    rival = (
-                        pickle.dumps(Rival.of(conversation, trace))
-                        if is_rival and answer.said.words
-                        else None
-                    )
+                    is_bad = verdict.fault is Reason.REJECTED and verdict.teaches and answer.said.words
+                    rival = pickle.dumps(Rival.of(conversation, trace)) if with_rivals and is_bad else None
                     faults = verdict.fault, verdict.steps_fault
                     verdicts.append((answer.key, *verdict.strength, *faults, answer.question, rival))
                     if answer is trace.correction and not trace.on_candidate:

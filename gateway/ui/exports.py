@@ -6,10 +6,11 @@ from contextlib import ExitStack
 
 from starlette.responses import StreamingResponse
 
-from gateway import datasets
+from gateway import wire
 from gateway.api.serving import ApiCall
-from gateway.core.errors import Refusal, UserError
-from gateway.loop.interface import Json
+from gateway.core.values import Json
+from gateway.datasets.options import Options
+from gateway.datasets.serving import export_to
 from gateway.store import audit
 
 _FILTERS = ("deployment_id", "label", "model", "from")
@@ -17,20 +18,25 @@ _CHOICES = {"format": "method", "shape": "shape", "values": "values", "rows": "r
 
 
 def preview(call: ApiCall) -> Json:
-    return datasets.preview(call.backend, _options(call.query))
+    """What a download would hold and leave out, with its first row."""
+    with tempfile.TemporaryFile() as file:
+        report = export_to(file, call.backend, _options(call.query))
+        sample = wire.loads(file.readline() or "null")
+    left_out = [
+        {"reason": str(reason), "count": count, "explanation": reason.explanation}
+        for reason, count in report.left_out.most_common()
+    ]
+    return vars(report) | {"left_out": left_out, "sample": sample}
 
 
 def download(call: ApiCall) -> StreamingResponse:
     """The rows are all made first, so that a failure is an error and never a short file."""
-    options, who = _options(call.query), call.caller.name
-    facts = {"format": options.method, "source": options.filters.get("deployment_id")}
-    watch = audit.Watch(call.store)
+    options, watch = _options(call.query), audit.Watch(call.store)
     with ExitStack() as opened:
         file = opened.enter_context(tempfile.TemporaryFile())
-        with audit.recording(call.store, who, "export", **facts) as counts:
-            counts["rows"] = datasets.export_in_subprocess(call.backend, options, file)["rows"]
+        with audit.recording(call.store, call.caller.name, "export", **options.facts) as counts:
+            counts["rows"] = export_to(file, call.backend, options).rows
             watch.check()
-        file.seek(0)
         closing = opened.pop_all()
 
     def chunks() -> Iterator[bytes]:
@@ -42,10 +48,7 @@ def download(call: ApiCall) -> StreamingResponse:
     return StreamingResponse(chunks(), media_type="application/jsonl")
 
 
-def _options(query: Mapping[str, str]) -> datasets.Options:
+def _options(query: Mapping[str, str]) -> Options:
     filters = {name: query[name] for name in _FILTERS if query.get(name)}
     chosen: Json = {field: query[name] for name, field in _CHOICES.items() if name in query}
-    try:
-        return datasets.Options(filters=filters, **chosen)
-    except UserError as error:
-        raise Refusal(400, "invalid_request", str(error)) from None
+    return Options(filters=filters, **chosen)

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+from itertools import permutations
 
 import pyarrow
 import pytest
@@ -17,10 +18,11 @@ from pyarrow import parquet
 
 from gateway import wire
 from gateway.core.errors import UserError
+from gateway.datasets.importing import outcomes
+from gateway.datasets.importing.faults import Fault
 from gateway.datasets.importing.logs import Record
 from gateway.datasets.importing.logs.groups import Groups
 from gateway.datasets.importing.reading import Reading
-from gateway.datasets.importing.rows import BadRow, Fault, entry_of
 from tests.datasets.support import says, system, user
 from tests.wire.support import call
 from tests.wire.test_fuzz import mutated
@@ -54,20 +56,15 @@ def as_parquet(*rows):
 def read(tmp_path):
     """Gives each row of the files as an Entry, or its Fault."""
 
-    def entry(record):
-        try:
-            if isinstance(record.row, BadRow):
-                raise record.row
-            found = entry_of(record.row, wire.Bounds())
-        except BadRow as bad:
-            return bad.fault
-        return found._replace(unread=found.unread | record.unread)
+    def entry(outcome):
+        return outcome.entry._replace(unread=outcome.unread) if outcome.entry else outcome.result
 
     def run(*files, **columns):
         paths = [tmp_path / f"file-{number}" for number in range(len(files))]
         for path, data in zip(paths, files, strict=True):
             path.write_bytes(data.encode() if isinstance(data, str) else data)
-        return list(map(entry, Reading(list(map(str, paths)), columns, wire.Bounds()).rows()))
+        records = Reading(list(map(str, paths)), columns, wire.Bounds()).rows()
+        return list(map(entry, outcomes.read(records, wire.Bounds(), 30)))
 
     return run
 
@@ -413,12 +410,51 @@ def test_a_genai_span_is_read_with_the_user_of_its_trace(read, spans):
         assert about(found) == ("m", "s", "ana", SECONDS)
 
 
+def responded(number, given, *output, **request):
+    request |= {"model": "m", "input": given, "instructions": f"Rule {number}"}
+    response = {"id": f"resp_{number}", "object": "response", "status": "completed", "output": list(output)}
+    return {"request": request, "response": response}
+
+
+def text_item(text):
+    return {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_turn_gets_the_history_that_its_previous_response_id_names_in_any_order(read, order):
+    finding = {"type": "function_call", "call_id": "t", "name": "find", "arguments": '{"n":7}'}
+    found = [{"type": "function_call_output", "call_id": "t", "output": "Leeds"}]
+    turns = [
+        responded(1, "Where?", finding, user="ana"),
+        responded(2, found, text_item("In Leeds."), previous_response_id="resp_1"),
+        responded(3, "When?", text_item("Monday."), previous_response_id="resp_2"),
+    ]
+    orphan = responded(4, "Why?", text_item("Rain."), previous_response_id="resp_4")
+    *entries, last, lost = read(jsonl(orphan, *(turns[at] for at in order)))
+    result = {"role": "tool", "tool_call_id": "t", "content": "Leeds"}
+    assert last.messages == [
+        system("Rule 3"),
+        user("Where?"),
+        CALLED,
+        result,
+        says("In Leeds."),
+        user("When?"),
+    ]
+    assert (last.answer, last.user, last.unread) == (says("Monday."), "ana", set())
+    assert len(entries) == 2 and lost is Fault.MISSING_HISTORY
+
+
+def test_a_sheet_may_chain_its_turns_by_their_responses_ids(read):
+    sheet = "id,previous_response_id,input,output\nresp_b,resp_a,When?,Monday.\nresp_a,,Where?,Leeds.\n"
+    assert read(sheet)[1].messages == [user("Where?"), says("Leeds."), user("When?")]
+
+
 def test_records_that_wait_for_others_are_not_written_down_in_clear():
     groups, record = Groups(), Record("line 1", {"text": "ana@example.org"})
     groups.add(record, "ana@example.org", "request")
     assert [list(group.part("request")) for group in groups] == [[record]]
-    assert b"ana@example.org".hex() not in "".join(groups._db.iterdump()).lower()
-    groups.close()
+    assert b"ana@example.org".hex() not in "".join(groups.db.iterdump()).lower()
+    groups.db.close()
 
 
 def test_fields_of_the_wrong_type_give_a_fault_and_never_raise(read):

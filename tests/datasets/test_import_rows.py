@@ -10,7 +10,8 @@ import pytest
 from gateway import wire
 from gateway.core.reasons import Skip
 from gateway.datasets.importing import files, json_rows
-from gateway.datasets.importing.rows import BadRow, Fault, entry_of
+from gateway.datasets.importing.faults import BadRow, Fault
+from gateway.datasets.importing.rows import entry_of
 from tests.datasets.support import says, system, user
 from tests.wire.support import NATIVE, QUIRKS, RECORDED, answer, call, prompt, rows
 

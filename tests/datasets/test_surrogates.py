@@ -328,7 +328,7 @@ def test_the_apps_own_values_are_the_same_for_everybody_and_a_users_are_not(inve
 
 
 def test_a_server_loads_none_of_the_surrogates_libraries():
-    code = "import sys, gateway.api, gateway.ui, gateway.datasets; sys.exit('faker' in sys.modules)"
+    code = "import sys, gateway.api.datasets, gateway.ui.exports; sys.exit('faker' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

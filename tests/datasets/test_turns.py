@@ -2,10 +2,11 @@
 
 import random
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 
-from gateway.datasets import Options, preview
+from gateway.ui.exports import preview
 from tests.datasets.support import (
     BAD,
     GOOD,
@@ -245,7 +246,7 @@ def test_grpo_takes_the_ground_truth_or_else_the_correction_or_the_accepted_answ
 def test_a_preview_counts_rows_and_shows_one(backend):
     record(backend, [user("Who?"), says("[redacted:person:abcd]")], GOOD)
     record(backend, [user("What?"), says("That.")])
-    shown = preview(backend, Options(values="placeholders"))
+    shown = preview(SimpleNamespace(backend=backend, query={"values": "placeholders"}))
     assert (shown["traces"], shown["rows"], targets(shown["sample"])) == (2, 1, ["[redacted:person:abcd]"])
     assert [(each["reason"], each["count"]) for each in shown["left_out"]] == [("unreviewed", 1)]
     assert "--values surrogates" in shown["warnings"][0]

@@ -13,7 +13,10 @@ from gateway.wire.formats.bedrock import is_typed
 from gateway.wire.jsonio import Object, count, listed, obj, objects, string
 
 _HISTORIES = ("messages", "contents", "input")
-_READ = "model system systeminstruction instructions tools functions toolconfig responseformat user"
+_READ = (
+    "model system systeminstruction instructions tools functions toolconfig responseformat user "
+    "previousresponseid"
+)
 #: What shows the API of a stream's events.
 _STREAMS = {
     "responses": re.compile(r'"type":\s*"response\.'),
@@ -32,11 +35,8 @@ def request_in(value: Any) -> Object | None:
     request = nested(value)
     request = nested(request.get("body")) or request
     has_history = any(type(request.get(key)) is list for key in _HISTORIES)
-    return (
-        request
-        if has_history or (string(request.get("input")) and request.keys() & {"model", "tools"})
-        else None
-    )
+    has_a_line = string(request.get("input")) and request.keys() & {"model", "tools", "previous_response_id"}
+    return request if has_history or has_a_line else None
 
 
 def response_in(value: Any, *, to_a_request: bool = False) -> tuple[str, Any] | None:
@@ -54,22 +54,18 @@ def response_in(value: Any, *, to_a_request: bool = False) -> tuple[str, Any] | 
         text = body if type(body) is str else wire.dumps(objects(body)[:2]).decode()
         api = next((api for api, mark in _STREAMS.items() if mark.search(text)), "")
     if not api and to_a_request and type(body) in (dict, str) and not are_messages(body):
-        api = (
-            "chat"  # Its reader will say whether it is an error, which must not pass for the answer's words.
-        )
+        # Its reader will say whether it is an error, which must not pass for the answer's words.
+        api = "chat"
     return (api, body) if api else None
 
 
 def _api_of_a_body(body: Object) -> str:
     if any(each.keys() & {"message", "finish_reason"} for each in objects(body.get("choices"))):
         return "chat"
-    if any(each.keys() & {"content", "finishReason"} for each in objects(body.get("candidates"))) or body.get(
-        "promptFeedback"
-    ):
+    candidates, items = objects(body.get("candidates")), objects(body.get("output"))
+    if body.get("promptFeedback") or any(each.keys() & {"content", "finishReason"} for each in candidates):
         return "gemini"
-    if body.get("object") == "response" or any(
-        each.get("type") in _OUTPUTS for each in objects(body.get("output"))
-    ):
+    if body.get("object") == "response" or any(each.get("type") in _OUTPUTS for each in items):
         return "responses"
     if obj(obj(body.get("output")).get("message")).get("content"):
         return "bedrock"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from enum import Enum
+from itertools import dropwhile
 
 _MOST_NAMES = 30
 #: What a field or a column may be called. Anything else in its place may be somebody's words.
@@ -29,16 +30,32 @@ class Fault(Enum):
     BAD_TIME = "Its time is unreadable, or could be day or month first. Write it as in 2026-01-31T09:30:00Z."
     BAD_ID = "Its `conversation_id` or `user` is neither text nor a whole number."
 
+    # From here on, nothing is wrong with the file.
     FAILED_CALL = "The logged call failed, was filtered, or gave no whole answer."
-    MISSING_HISTORY = "It refers to earlier turns or a template that only the provider holds."
+    MISSING_HISTORY = "It names earlier turns that are not in these files, or to a provider's template."
     NOT_A_CHAT = "It logs something other than a chat with a model, such as a tool's run or an embedding."
     NO_CONTENT = "The call was logged without its messages. Switch on content capture where it is logged."
     UNMATCHED_SCORE = "It scores nothing in these files. Name the traces or observations in the same command."
 
+    PAST_RETENTION = "It is already past the source's retention. Raise `retention_days`, and import it again."
+    ERASED = "Its conversation, user or source was erased. A row without `created_at` counts as older."
+    OPTED_OUT = "Its conversation opted out."
+    EXCLUDED = "Its user is excluded from recording."
+    SAMPLED_OUT = "The loop's own `sample_rate` for the source skipped it."
+    NO_CONSENT = "The source's consent was switched off meanwhile."
+    DECLINED = "The hosted loop declined it."
+
+    @property
+    def code(self) -> str:
+        return self.name.lower()
+
     @property
     def is_usual(self) -> bool:
         """Whether any sound log has such rows."""
-        return self.name in ("FAILED_CALL", "MISSING_HISTORY", "NOT_A_CHAT", "NO_CONTENT", "UNMATCHED_SCORE")
+        return self in _USUAL
+
+
+_USUAL = frozenset(dropwhile(lambda fault: fault is not Fault.FAILED_CALL, Fault))
 
 
 class BadRow(Exception):

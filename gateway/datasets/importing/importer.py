@@ -1,65 +1,36 @@
 """Rows become posted traces, which a worker takes through the same stages as a call."""
 
 import json
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from gateway import wire
 from gateway.capturing.pipeline import Pipeline
+from gateway.config import Config
 from gateway.core.errors import Refusal, StoreUnavailable
 from gateway.core.keyed import USER_LABEL
 from gateway.core.reasons import Skip
-from gateway.core.values import DAY, Json, iso
-from gateway.datasets.importing.rows import BadRow, Entry, Fault, entry_of
+from gateway.core.values import Json, iso
+from gateway.datasets.importing.faults import Fault
+from gateway.datasets.importing.logs import Record
+from gateway.datasets.importing.outcomes import IMPORTED, PRESENT, READY, Outcome, read
+from gateway.datasets.importing.rows import Entry
+from gateway.delivery.backend import Backend
 from gateway.intake.reading import Posted
 from gateway.loop import LoopError, paging
 from gateway.loop.interface import Receipt
-from gateway.wire import jsonio
 from gateway.worker.frames import late, owner_of
 
-if TYPE_CHECKING:
-    from gateway.delivery.backend import Backend
-
-IMPORTED, PRESENT, EXPIRED = "imported", "already_present", "past_retention"
-#: Why a readable row may be left out.
-SENTENCES = {
-    EXPIRED: "It is already past the source's retention. Raise `retention_days`, and import it again.",
-    Skip.ERASED: "Its conversation, user or source was erased. A row without `created_at` counts as older.",
-    Skip.OPTED_OUT: "Its conversation opted out.",
-    Skip.EXCLUDED: "Its user is excluded from recording.",
-    Skip.SAMPLED_OUT: "The loop's own `sample_rate` for the source skipped it.",
-    Skip.NO_CONSENT: "The source's consent was switched off meanwhile.",
-    "declined": "The hosted loop declined it.",
-}
 #: Beside redaction, a row may wait this long for the store or a hosted loop.
 _STORING_SECONDS = 60
 _BATCH_ROWS, _BATCH_CHARACTERS = 64, 2 << 20
 
 
-class Given(NamedTuple):
-    #: Its line in a file, or its position in a call.
-    place: int
-    row: Any
-    #: With the row's text if `by_text`, what makes it the same row when it comes again.
-    identity: tuple[str, ...] = ()
-    by_text: bool = True
-
-
-class Outcome(NamedTuple):
-    place: int
-    #: IMPORTED, PRESENT, one of SENTENCES, what is wrong with the row, or why it could not be redacted.
-    result: str | Fault | Refusal
-    trace_id: str = ""
-    shape: str = ""
-    #: As in `Entry`.
-    unread: frozenset[str] = frozenset()
-
-
 class _Row(NamedTuple):
-    place: int
+    #: Its place in its batch.
+    at: int
     entry: Entry
     #: One for each secret.
     request_ids: list[str]
@@ -68,7 +39,7 @@ class _Row(NamedTuple):
 class Importer:
     """Raises Refusal if the source has no consent. `about` may hold a `model`, `labels` and `attributes`."""
 
-    def __init__(self, backend: "Backend", pipeline: Pipeline, source: str, about: Json) -> None:
+    def __init__(self, backend: Backend, pipeline: Pipeline, source: str, about: Json) -> None:
         consent = paging.with_retries(backend.loop.consent, source)
         if not consent.enabled:
             fix = f"Switch it on first, with `loop-gateway consent on {source}`."
@@ -80,58 +51,40 @@ class Importer:
         self._keyed = backend.store.keyed
         self._source = source
         self._about = about
-        self._oldest = time.time() - consent.retention_days * DAY
-        limits = backend.config.limits
-        self._bounds = wire.Bounds(limits.exchange_bytes, limits.json_depth, limits.event_bytes)
+        self._retention_days = consent.retention_days
 
-    def run(self, rows: Iterable[Given]) -> Iterator[Outcome]:
-        """One outcome for each row, in order. Raises LoopError or StoreUnavailable."""
-        batch: list[_Row | Outcome] = []
-        size = 0
-        for given in rows:
-            try:
-                text = self._text_of(given.row)
-                batch.append(self._row(given, text))
+    def run(self, records: Iterable[Record]) -> Iterator[Outcome]:
+        """One outcome for each. Raises LoopError or StoreUnavailable."""
+        batch, rows, size = list[Outcome](), list[_Row](), 0
+        for outcome in read(records, bounds_of(self._backend.config), self._retention_days):
+            if outcome.entry and outcome.result == READY:
+                record = outcome.record
+                text = json.dumps(record.row, sort_keys=True)
+                identity = (self._source, *record.identity, text * record.by_text)
+                request_ids = [f"import-{each.digest('import', *identity)}" for each in self._keyed.all]
+                rows.append(_Row(len(batch), outcome.entry, request_ids))
                 size += len(text)
-            except BadRow as bad:
-                batch.append(Outcome(given.place, bad.fault))
+            batch.append(outcome)
             if len(batch) >= _BATCH_ROWS or size >= _BATCH_CHARACTERS:
-                yield from self._settle(batch)
-                batch, size = [], 0
-        yield from self._settle(batch)
+                yield from self._settle(batch, rows)
+                batch, rows, size = [], [], 0
+        yield from self._settle(batch, rows)
 
-    def _text_of(self, row: Any) -> str:
-        if isinstance(row, BadRow):
-            raise row
-        try:
-            jsonio.check_depth(row, self._bounds.json_depth)
-        except jsonio.TooDeep:
-            raise BadRow(Fault.TOO_LARGE) from None
-        return json.dumps(row, sort_keys=True)
-
-    def _row(self, given: Given, text: str) -> _Row:
-        identity = (self._source, *given.identity, text * given.by_text)
-        request_ids = [f"import-{each.digest('import', *identity)}" for each in self._keyed.all]
-        return _Row(given.place, entry_of(given.row, self._bounds), request_ids)
-
-    def _settle(self, batch: Sequence[_Row | Outcome]) -> list[Outcome]:
-        outcomes = [each for each in batch if isinstance(each, Outcome)]
-        rows = [each for each in batch if isinstance(each, _Row)]
+    def _settle(self, batch: list[Outcome], rows: list[_Row]) -> list[Outcome]:
         # This saves redacting them again. A hosted loop can't be asked, but it too keeps each once.
         ids = [request_id for each in rows for request_id in each.request_ids]
         known = set() if self._backend.remote else self._backend.embedded().recorded(self._source, ids)
         by_worker = defaultdict(list)
         for row in rows:
-            if not known.isdisjoint(row.request_ids):
-                outcomes.append(Outcome(row.place, PRESENT))
-            elif (row.entry.created_at or time.time()) < self._oldest:
-                outcomes.append(Outcome(row.place, EXPIRED))
-            else:
+            if known.isdisjoint(row.request_ids):
                 by_worker[owner_of(self._affinity(row), self._backend.config.redaction.workers)].append(row)
+            else:
+                batch[row.at] = batch[row.at]._replace(result=PRESENT)
             known.add(row.request_ids[0])
         for some, ask in [(some, self._ask(some)) for some in by_worker.values()]:
-            outcomes += map(_outcome, some, self._answer(ask, len(some)))
-        return sorted(outcomes, key=lambda outcome: outcome.place)
+            for row, result in zip(some, self._answer(ask, len(some)), strict=True):
+                batch[row.at] = _settled(batch[row.at], result)
+        return batch
 
     def _affinity(self, row: _Row) -> str:
         if row.entry.conversation_id:
@@ -183,8 +136,14 @@ class Importer:
         return rows * (self._backend.config.limits.redaction_seconds + _STORING_SECONDS)
 
 
-def _outcome(row: _Row, result: Receipt | Refusal) -> Outcome:
+def bounds_of(config: Config) -> wire.Bounds:
+    limits = config.limits
+    return wire.Bounds(limits.exchange_bytes, limits.json_depth, limits.event_bytes)
+
+
+def _settled(outcome: Outcome, result: Receipt | Refusal) -> Outcome:
     if isinstance(result, Refusal):
-        return Outcome(row.place, result)
-    why = PRESENT if result.repeated else IMPORTED if result.trace_id else result.declined or "declined"
-    return Outcome(row.place, why, result.trace_id or "", row.entry.shape, row.entry.unread)
+        return outcome._replace(result=result)
+    if not (result.trace_id or result.repeated):
+        return outcome._replace(result=Fault.__members__.get(str(result.declined).upper(), Fault.DECLINED))
+    return outcome._replace(result=PRESENT if result.repeated else IMPORTED, trace_id=result.trace_id or "")

@@ -1,5 +1,6 @@
 """What a row of somebody's logs says, whichever of the usual forms it is in."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -13,8 +14,6 @@ from gateway.datasets.importing.fields import NAMES, Fields, id_of, nested, stru
 from gateway.datasets.importing.turns import Turns, are_messages
 from gateway.wire import Answer, Message, Prompt, content, jsonio
 from gateway.wire.jsonio import count, identifier, listed, obj, string
-
-__all__ = ["BadRow", "Entry", "Fault", "entry_of", "row_of"]
 
 _REQUESTS = ("request", "requestbody", "modelinput", "body", "params", "input")
 #: These may hold a verdict, or anything else.
@@ -41,6 +40,9 @@ class Entry(NamedTuple):
     metadata: Json
     #: The names of what the row says and a trace has no place for.
     unread: frozenset[str]
+    #: By which a later turn of the Responses API may name it, and how many of its messages that one drops.
+    response_id: str
+    instructions: int
 
     @property
     def shape(self) -> str:
@@ -49,13 +51,18 @@ class Entry(NamedTuple):
         return "answered" if self.answer else "unanswered"
 
 
-def entry_of(row: Any, bounds: wire.Bounds) -> Entry:
-    """Raises BadRow."""
+def _no_history(response_id: str) -> Entry:
+    raise BadRow(Fault.MISSING_HISTORY)
+
+
+def entry_of(row: Any, bounds: wire.Bounds, earlier: Callable[[str], Entry] = _no_history) -> Entry:
+    """Raises BadRow. `earlier` gives the entry that a `previous_response_id` names."""
     if not isinstance(row, dict):
-        raise BadRow(Fault.NOT_AN_OBJECT)
+        raise row if isinstance(row, BadRow) else BadRow(Fault.NOT_AN_OBJECT)
     try:
-        return _Reading(row, bounds).entry()
-    except RecursionError:
+        jsonio.check_depth(row, bounds.json_depth)
+        return _Reading(row, bounds).entry(earlier)
+    except (RecursionError, jsonio.TooDeep):
         raise BadRow(Fault.TOO_LARGE) from None
 
 
@@ -67,9 +74,19 @@ class _Reading:
         self._answered_at: float | None = None
         self._metadata = Fields(nested(self._fields.take("metadata")), "metadata.")
 
-    def entry(self) -> Entry:
+    def entry(self, earlier: Callable[[str], Entry]) -> Entry:
         fields = self._fields
         said, corrections = self._dialogue()
+        conversation_id = self._id("conversation_id") or self._prompt.conversation_id or ""
+        user = self._id("user") or self._prompt.user or ""
+        instructions = (
+            self._prompt.instructions if self._prompt.messages else int(said[0]["role"] == "system")
+        )
+        if previous := identifier(fields.take("previousresponseid")) or self._prompt.previous_response_id:
+            parent = earlier(previous)
+            history = [*parent.messages[parent.instructions :], *filter(None, [parent.answer])]
+            said[instructions:instructions] = history
+            conversation_id, user = conversation_id or parent.conversation_id, user or parent.user
         tools = structured(fields.field("tools"))
         prompt = self._turns.prompt("chat", {"messages": said, "tools": tools})
         if type(tools) is str or len(prompt.tools) < len(listed(tools)):
@@ -79,7 +96,8 @@ class _Reading:
         if not any(each["content"].strip() for each in messages):
             raise BadRow(Fault.NO_QUESTION)
         truth = fields.field("ground_truth")
-        created_at = fields.field("created_at")
+        if truth is not None and type(truth) is not str:
+            truth = content.json_text(truth)
         wanted = self._prompt.response_format or content.response_format(fields.take("responseformat"))
         metadata = {
             "finish_reason": self._answer.finish_reason or string(fields.take("finishreason")),
@@ -90,23 +108,22 @@ class _Reading:
             name: count(fields.take(name.replace("_", ""))) or getattr(self._answer, name)
             for name in ("prompt_tokens", "completion_tokens")
         }
+        own_id = self._answer.response_id or string(fields.peek("responseid", "id"))
         return Entry(
             messages,
             answer,
             prompt.tools or self._prompt.tools,
             self._feedback(answer, self._read_alone(corrections[-1:])),
-            jsonio.valid_unicode(truth)
-            if type(truth) is str
-            else ""
-            if truth is None
-            else content.json_text(truth),
+            jsonio.valid_unicode(truth or ""),
             identifier(fields.field("model")) or self._prompt.model or self._answer.model or "",
-            self._id("conversation_id") or self._prompt.conversation_id or "",
-            self._id("user") or self._prompt.user or "",
-            time_of(created_at) or self._answered_at,
+            conversation_id,
+            user,
+            time_of(fields.field("created_at")) or self._answered_at,
             {name: number for name, number in counts.items() if number},
             {name: value for name, value in metadata.items() if value},
             frozenset(self._turns.unread | fields.unread() | self._metadata.unread()),
+            own_id if own_id.startswith("resp") else "",
+            instructions,
         )
 
     def _dialogue(self) -> tuple[list[Message], list[Message]]:
@@ -127,18 +144,16 @@ class _Reading:
             fields.take("user") if has_user_column else None, "user"
         )
         if response:
+            created = Fields(obj(response[1])).peek("created", "createdat", "createtime")
             with suppress(BadRow):  # Some servers leave it at 0.
-                self._answered_at = time_of(
-                    Fields(obj(response[1])).peek("created", "createdat", "createtime")
-                )
+                self._answered_at = time_of(created)
             self._answer = calls.read_response(*response, self._prompt, turns)
             answered = content.assistant_turn(self._answer.completion, self._answer.tool_calls)
         else:
             answered = turns.of(_conversation_in(given), "assistant")
         corrections = turns.of(fields.field("correction") if better is None else better, "assistant")
-        if len(answered) > 1 and any(
-            each["role"] == "user" for each in answered[:2]
-        ):  # It repeats the prompt.
+        repeats_the_prompt = len(answered) > 1 and any(each["role"] == "user" for each in answered[:2])
+        if repeats_the_prompt:
             asked = [each for each in asked if each["role"] == "system" != answered[0]["role"]]
         elif len(corrections) > 1:  # Two ways through a turn are compared where they part.
             pairs = zip(answered, corrections, strict=False)
@@ -164,8 +179,6 @@ class _Reading:
             for name in (*own, "messages", "input", "system", "systeminstruction", "tools"):
                 fields.take(name)
             return self._requested(request, answered_in)
-        if fields.peek("previousresponseid"):
-            raise BadRow(Fault.MISSING_HISTORY)
         return turns.of(fields.field("system"), "system") + self._history() + self._question()
 
     def _requested(self, request: Json, answered_in: str) -> list[Message]:
@@ -202,9 +215,8 @@ class _Reading:
         asked = turns.of(question, "user")
         for more in (fields.take("input") if is_alpacas else None, fields.field("context")) if asked else ():
             if more is not None:
-                asked[-1]["content"] = (
-                    f"{content.written(asked[-1]['content'])}\n\n{content.tool_result(more)}"
-                )
+                so_far = content.written(asked[-1]["content"])
+                asked[-1]["content"] = f"{so_far}\n\n{content.tool_result(more)}"
         return asked
 
     def _read_alone(self, said: list[Message]) -> Message | None:
@@ -226,12 +238,9 @@ class _Reading:
         is_barred = bool(answer) and obj(answer).pop("weight", None) == 0
         label = fields.field("label") if answer else None
         for name in _MAYBE_VERDICTS if answer and not fields.is_chosen("label") else ():
+            value = fields.peek(name)
             # A rating of 1 may be the best or the worst.
-            if (
-                label is None
-                and yes_or_no(value := fields.peek(name)) is not None
-                and str(value)[-1].isalpha()
-            ):
+            if label is None and yes_or_no(value) is not None and str(value)[-1].isalpha():
                 label = fields.take(name)
         if correction:
             called = {"tool_calls": correction["tool_calls"]} if correction.get("tool_calls") else {}

@@ -89,7 +89,7 @@ class Turns:
             prompt = wire.read_prompt(api, wire.dumps(request), "", self.bounds)
         except Skipped as skipped:
             raise BadRow(_SKIPS.get(skipped.reason, unreadable)) from None
-        if prompt.parent_id or prompt.provider_conversation or prompt.partly_unseen:
+        if prompt.references or prompt.provider_conversation or prompt.partly_unseen:
             raise BadRow(Fault.MISSING_HISTORY)
         return prompt
 

@@ -1,13 +1,10 @@
 """Other tools' logs, recognised by their shape and turned into plain rows."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 
-from gateway.core.errors import UserError
 from gateway.datasets.importing.faults import Fault
 from gateway.datasets.importing.logs import chatgpt, langfuse, litellm, openai, otlp
-from gateway.datasets.importing.logs.groups import Groups
+from gateway.datasets.importing.logs.groups import Groups, opened_groups
 from gateway.datasets.importing.logs.record import Record
 from gateway.wire import jsonio
 from gateway.wire.jsonio import objects
@@ -19,27 +16,23 @@ _OF_A_PAGE = frozenset(("data", "meta", "object", "first_id", "last_id", "has_mo
 
 def rows_of(records: Iterable[Record], depth: int, chosen_score: str | None = None) -> Iterator[Record]:
     """Those that need other records, as a batch's request needs its answer, come last."""
-    try:
-        with closing(Groups()) as groups:
-            fuse = langfuse.Langfuse(groups, chosen_score)
-            for record in records:
-                try:
-                    jsonio.check_depth(record.row, depth)
-                except jsonio.TooDeep:
-                    yield record.failing(Fault.TOO_LARGE)
-                else:
-                    yield from _taken(record, groups, fuse)
-            readers = {
-                langfuse.KIND: fuse.rows,
-                otlp.KIND: otlp.rows,
-                openai.BATCH: openai.batch_rows,
-                openai.STORED: openai.stored_rows,
-            }
-            for group in groups:
-                yield from readers[group.kind](group)
-    except sqlite3.Error as error:
-        fix = "Set TMPDIR to a folder with as much room as the files take."
-        raise UserError(f"The records can't be matched up in a temporary file ({error}). {fix}") from None
+    with opened_groups() as groups:
+        fuse = langfuse.Langfuse(groups, chosen_score)
+        for record in records:
+            try:
+                jsonio.check_depth(record.row, depth)
+            except jsonio.TooDeep:
+                yield record.failing(Fault.TOO_LARGE)
+            else:
+                yield from _taken(record, groups, fuse)
+        readers = {
+            langfuse.KIND: fuse.rows,
+            otlp.KIND: otlp.rows,
+            openai.BATCH: openai.batch_rows,
+            openai.STORED: openai.stored_rows,
+        }
+        for group in groups:
+            yield from readers[group.kind](group)
 
 
 def _taken(record: Record, groups: Groups, fuse: langfuse.Langfuse) -> Iterable[Record]:
@@ -54,11 +47,7 @@ def _taken(record: Record, groups: Groups, fuse: langfuse.Langfuse) -> Iterable[
         return chatgpt.rows_of(record._replace(kind=chatgpt.KIND))
     if otlp.is_its(row):
         return otlp.take(record._replace(kind=otlp.KIND), groups)
-    if (
-        "custom_id" in row
-        and row.keys() & {"body", "params", "response", "result", "error"}
-        and not row.keys() & {"request", "messages", "prompt"}
-    ):
+    if openai.is_batched(row):
         return openai.take_batch(record._replace(kind=openai.BATCH), groups)
     if openai.is_stored(row):
         return openai.take_stored(record._replace(kind=openai.STORED), groups)

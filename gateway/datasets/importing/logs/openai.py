@@ -14,14 +14,16 @@ _STORED_MESSAGE = re.compile(r"(chatcmpl-.+)-(\d{1,6})")
 _NOT_CHATS = ("/embeddings", "/moderations", "/v1/completions", "/generations")
 
 
+def is_batched(row: Object) -> bool:
+    has_a_side = row.keys() & {"body", "params", "response", "result", "error"}
+    return bool("custom_id" in row and has_a_side and not row.keys() & {"request", "messages", "prompt"})
+
+
 def take_batch(record: Record, groups: Groups) -> Iterator[Record]:
     """OpenAI's, or Anthropic's."""
     row = record.row
-    asks, answers = (
-        bool(row.get("body") or row.get("params")),
-        any(map(row.get, ("response", "result", "error"))),
-    )
-    if asks and answers:
+    asks = row.get("body") or row.get("params")
+    if asks and any(map(row.get, ("response", "result", "error"))):
         yield _batch_row(record, row)
     else:
         groups.add(record, row["custom_id"], "request" if asks else "answer")

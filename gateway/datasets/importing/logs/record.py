@@ -16,8 +16,9 @@ class Record(NamedTuple):
     kind: str = "rows"
     #: The names of what was left behind in making the row.
     unread: frozenset[str] = frozenset()
-    #: Where the row's text is not what makes it the same row when it comes again.
+    #: With the row's text if `by_text`, what makes it the same row when it comes again.
     identity: tuple[str, ...] = ()
+    by_text: bool = True
 
     def failing(self, fault: Fault) -> "Record":
         return self._replace(row=BadRow(fault))
@@ -25,6 +26,5 @@ class Record(NamedTuple):
     def giving(self, row: Object, own_id: Any, unread: set[str]) -> "Record":
         """It is the same row in a later export, in which it may have been judged or its user named."""
         said = [own_id, *map(row.get, ("messages", "input", "output"))]
-        return self._replace(
-            row=row, unread=frozenset(unread), identity=(self.kind, wire.dumps(said).decode())
-        )
+        identity = (self.kind, wire.dumps(said).decode())
+        return self._replace(row=row, unread=frozenset(unread), identity=identity, by_text=False)
