@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import datasets
 import torch
@@ -23,6 +24,16 @@ TEMPLATE = """
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"""
 #: Training only the last layers halves the work.
 LAYERS = 12
+
+
+class Trainer(trl.SFTTrainer):
+    def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
+        """The same loss, on the tokens that TRL has marked. Its own kernel doubles the time on a CPU."""
+        with torch.autocast("cpu", torch.bfloat16):
+            states = model.model(inputs["input_ids"], inputs["attention_mask"], use_cache=False)[0]
+            labels = inputs["labels"][:, 1:]
+            logits = model.lm_head(states[:, :-1][labels >= 0])
+        return torch.nn.functional.cross_entropy(logits.float(), labels[labels >= 0])
 
 
 def main(name: str, epochs: float, files: list[Path]) -> None:
@@ -52,7 +63,7 @@ def main(name: str, epochs: float, files: list[Path]) -> None:
             report_to=[],
             disable_tqdm=True,
         )
-        trainer = trl.SFTTrainer(model, settings, train_dataset=rows["train"], processing_class=tokenizer)
+        trainer = Trainer(model, settings, train_dataset=rows["train"], processing_class=tokenizer)
         trainer.train()
         trainer.save_model()
 
