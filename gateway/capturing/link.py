@@ -20,7 +20,7 @@ from gateway.worker.frames import Start
 _GATHER_SECONDS = 0.02
 #: A batch costs the worker several transactions however few it carries. So the next one waits, this long for
 #: each call in the last: steady traffic fills its batches, and a lone call hardly waits.
-_APART_SECONDS, _MOST_APART_SECONDS = 0.2, 0.6
+_APART_SECONDS, _MOST_APART_SECONDS = 0.2, 0.7
 _BATCH_BYTES = 1 << 20
 _TICK_SECONDS = 0.25
 _SILENT_SECONDS = 90

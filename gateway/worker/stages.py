@@ -32,7 +32,7 @@ _RETRY_SECONDS = 0.1
 _TAKEN_AT_ONCE = 16
 _COMMITTED_AT_ONCE = 200
 #: Traces are committed together: when no more wait, or this long after the first of them was redacted.
-_COMMIT_SECONDS = 0.3
+_COMMIT_SECONDS = 0.15
 
 
 def take_in(calls: Sequence[Call], opt_outs: OptOuts, shared: Resources) -> list[Call]:
