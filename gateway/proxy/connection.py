@@ -3,6 +3,7 @@
 import asyncio
 import os
 import select
+import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,9 +11,12 @@ from typing import cast
 
 import httptools
 
+from gateway.proxy.tls import Tls
+
 #: Reading stops while this much waits for a slow caller, which in turn slows the upstream.
 _BUFFER_BYTES = 256 << 10
 _HEAD_BYTES = 256 << 10
+_BROKEN_TLS = "The TLS connection broke."
 
 #: Takes a chunk and returns True, or leaves it for the usual way.
 Shortcut = Callable[[bytes], bool]
@@ -35,11 +39,12 @@ class Connection(asyncio.Protocol):
         self._on_lost = on_lost
         self._loop = asyncio.get_running_loop()
         self._parser = httptools.HttpResponseParser(self)
+        self._tls: Tls | None = None
         self._waiter: asyncio.Future[None] | None = None
         self._error: UpstreamError | None = None
         self._chunks: list[bytes] = []
         self._buffered = self._head_bytes = 0
-        self._writable = self._reading = self._complete = True
+        self._writable = self._reading = self.complete = True
         self._bodiless = self._keep_alive = self._half_sent = False
         self.status = 0
         self.headers: list[tuple[bytes, bytes]] = []
@@ -48,24 +53,43 @@ class Connection(asyncio.Protocol):
         #: Is offered the body's chunks while the task waits for them, all but the last.
         self.shortcut: Shortcut | None = None
 
+    async def secure(self, context: ssl.SSLContext, host: str) -> None:
+        self._parser = httptools.HttpResponseParser(self)  # A proxy may have answered CONNECT.
+        tls = self._tls = Tls(context, host)
+        while True:
+            tls.shake_hands()
+            self.transport.write(tls.outgoing.read())
+            if tls.established:
+                return
+            await self._wait()
+
+    def _send(self, data: bytes) -> None:
+        try:
+            if self._tls:
+                self._tls.encrypt(data)
+                data = self._tls.outgoing.read()
+        except ssl.SSLError:
+            raise UpstreamError(_BROKEN_TLS) from None
+        self.transport.write(data)
+
     def begin(self, data: bytes, *, bodiless: bool = False) -> None:
         """Send the start of a request. `bodiless` says that its answer has none, whatever its headers say."""
         self.status = self._head_bytes = 0
-        self._complete = self._keep_alive = False
+        self.complete = self._keep_alive = False
         self._bodiless = bodiless
-        self.transport.write(data)
+        self._send(data)
 
     async def write(self, data: bytes) -> bool:
         """False once the upstream has refused the request, and wants no more of it."""
         await asyncio.sleep(0)  # A refusal must get its turn to be read, however fast the writes go.
         while not self._writable and self.status < 300:
             await self._wait()
-        if self.status >= 300 or self._complete:
+        if self.status >= 300 or self.complete:
             self._half_sent = True  # The upstream would read another request as the rest of this one.
             return False
         if self._error:
             raise self._error
-        self.transport.write(data)
+        self._send(data)
         return True
 
     async def read_head(self) -> None:
@@ -75,9 +99,12 @@ class Connection(asyncio.Protocol):
     async def read(self) -> bytes:
         """All of the body that has arrived, as soon as there is any. Empty at its end."""
         while not self._chunks:
-            if self._complete:
+            if self.complete:
                 return b""
             await self._wait()
+        return self.take()
+
+    def take(self) -> bytes:
         data = b"".join(self._chunks)
         self._chunks.clear()
         self._buffered = 0
@@ -88,7 +115,7 @@ class Connection(asyncio.Protocol):
 
     @property
     def reusable(self) -> bool:
-        idle = self._complete and not self._chunks and self._writable
+        idle = self.complete and not self._chunks and self._writable
         return idle and self._keep_alive and not self._error and not self._half_sent
 
     @property
@@ -126,10 +153,10 @@ class Connection(asyncio.Protocol):
         self._poller.register(transport.get_extra_info("socket"), select.POLLIN)
 
     def connection_lost(self, error: Exception | None) -> None:
-        if error and not self._complete:
+        if error and not self.complete:
             self._read_last_words()
         if self.status and not error and not self._error and self._ends_at_close():
-            self._complete = True
+            self.complete = True
         self._error = self._error or UpstreamError("The connection closed early.")
         del self._parser  # It refers back here, which would keep the TLS state until a full collection.
         self._on_lost(self)
@@ -153,6 +180,23 @@ class Connection(asyncio.Protocol):
         self._wake()
 
     def data_received(self, data: bytes) -> None:
+        if not (tls := self._tls):
+            return self._parse(data)
+        tls.incoming.write(data)
+        if not tls.established:
+            return self._wake()
+        try:
+            if data := tls.decrypt():
+                self._parse(data)
+        except ssl.SSLError:
+            return self.fail(UpstreamError(_BROKEN_TLS))
+        if tls.ended:
+            self.transport.abort()
+        elif tls.outgoing.pending:
+            self.transport.write(tls.outgoing.read())
+        return None
+
+    def _parse(self, data: bytes) -> None:
         if not self.status:
             self._head_bytes += len(data)
         try:
@@ -172,7 +216,7 @@ class Connection(asyncio.Protocol):
 
     def _took_shortcut(self, shortcut: Shortcut) -> bool:
         # A task that is not waiting here may hold an earlier chunk, which must go first.
-        if self._complete or not self._chunks or not self._waiter or self._waiter.done():
+        if self.complete or not self._chunks or not self._waiter or self._waiter.done():
             return False
         if not shortcut(b"".join(self._chunks)):
             return False
@@ -182,7 +226,7 @@ class Connection(asyncio.Protocol):
         return True
 
     def on_message_begin(self) -> None:
-        if self._complete:  # One caller's surplus must never become another's answer.
+        if self.complete:  # One caller's surplus must never become another's answer.
             raise UpstreamError("An answer came that was not asked for.")
         self.headers = []
 
@@ -193,7 +237,7 @@ class Connection(asyncio.Protocol):
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:
             self.status = status
-            self._complete = self._bodiless  # The parser still expects a body, so this one is not reused.
+            self.complete = self._bodiless  # The parser still expects a body, so this one is not reused.
 
     def on_body(self, body: bytes) -> None:
         if not self._bodiless:
@@ -202,9 +246,5 @@ class Connection(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         if self.status and not self._bodiless:
-            self._complete = True
+            self.complete = True
             self._keep_alive = self._parser.should_keep_alive()
-
-    def restart_parser(self) -> None:
-        """After a proxy's answer to CONNECT, what follows is a new conversation."""
-        self._parser = httptools.HttpResponseParser(self)

@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable
+from contextlib import closing
 from math import inf
 from typing import Protocol
 from urllib.parse import unquote_to_bytes
@@ -34,7 +35,7 @@ from gateway.proxy.connection import Shortcut, UpstreamError, UpstreamSilent
 from gateway.proxy.guard import Guard
 from gateway.proxy.headers import HOP_BY_HOP, NOT_TO_UPSTREAM, NOT_WITHOUT_BODY, crossing
 from gateway.proxy.keys import Header, Keys, Presented, keys_in, parameters, without_key
-from gateway.proxy.metrics import CallMetrics
+from gateway.proxy.metrics import Metrics
 from gateway.proxy.paths import api_of, check_path, model_in
 from gateway.proxy.replies import refuse
 from gateway.proxy.transport import Answer, Request
@@ -57,6 +58,9 @@ class Caller(Protocol):
     def release(self, *, passing_on: bool = False) -> None:
         """The body is no longer held, or from now on only a piece at a time."""
 
+    def answer_at_once(self, send: Send, status: int, headers: list[Header], body: bytes) -> bool:
+        """Sends a whole answer in one write, or returns False and leaves it to `send`."""
+
     def shortcut(self, send: Send, copy: Callable[[bytes], None] | None) -> Shortcut | None:
         """Passes chunks on without waking the call's task. None unless the answer is being sent in chunks."""
 
@@ -64,7 +68,7 @@ class Caller(Protocol):
 class Proxy:
     """What the calls under one config share."""
 
-    def __init__(self, config: Config, pipeline: Pipeline, metrics: CallMetrics, instance: str) -> None:
+    def __init__(self, config: Config, pipeline: Pipeline, metrics: Metrics, instance: str) -> None:
         self.config = config
         self.pipeline = pipeline
         self.keys = Keys(config, admin_key(config))
@@ -102,7 +106,7 @@ class ProxiedCall:
 
     async def run(self, send: Send) -> None:
         metrics = self._proxy.metrics
-        metrics.open += 1
+        metrics.open_calls += 1
         began = time.monotonic()
         try:
             await self._forward(send, began)
@@ -117,45 +121,52 @@ class ProxiedCall:
         finally:
             self._caller.call = None
             self._body.start = b""
-            metrics.open -= 1
+            metrics.open_calls -= 1
             metrics.duration.observe(time.monotonic() - began)
 
     async def _forward(self, send: Send, began: float) -> None:
         request = await self._prepare()
         assert self._upstream
-        stream = await self._upstream.transport.send(request)
-        status, recording = stream.status, self._recording
-        try:
+        with closing(await self._upstream.transport.send(request)) as answer:
             del request  # A large body need not outlive its sending.
             self._body.start = b""
             self._caller.release()
             self._proxy.metrics.first_byte.observe(time.monotonic() - began)
-            headers = crossing(stream.headers, NOT_WITHOUT_BODY if status in (204, 304) else HOP_BY_HOP)
-            chunks: AsyncIterable[bytes] = stream
-            if self._masked:
-                # Clients differ on which redirects keep the body, so only "see other" is safe.
-                if 300 <= status < 400 and status != 303 and b"location" in dict(headers):
-                    raise UpstreamError(REDIRECTS)
-                if restorer := restorer_for(self._endpoint, self._masked, dict(headers), self._proxy.config):
-                    headers, chunks = for_another_body(headers), _restored(stream, restorer)
-                    if may_fail(self._masked, dict(headers).get(b"content-type", b"").decode("latin-1")):
-                        chunks = _at_once(b"".join([chunk async for chunk in chunks]))
-                        status = restorer.failed_as or status
-            if recording and (sample_id := recording.respond(status, headers)):
-                headers.append((b"x-loop-sample-id", sample_id.encode()))
-            await send({"type": "http.response.start", "status": status, "headers": headers})
-            self._answering = True
-            if chunks is stream:
-                stream.offer_to(self._caller.shortcut(send, recording.response if recording else None))
-            async for chunk in chunks:
-                if recording:  # First, because a caller may hang up as soon as it has this chunk.
-                    recording.response(chunk)
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        finally:
-            stream.close()
+            await self._relay(send, answer)
+        if self._recording:
+            self._recording.finish()
+
+    async def _relay(self, send: Send, answer: Answer) -> None:
+        status, recording = answer.status, self._recording
+        headers = crossing(answer.headers, NOT_WITHOUT_BODY if status in (204, 304) else HOP_BY_HOP)
+        chunks: AsyncIterable[bytes] = answer
+        if masked := self._masked:
+            named = dict(headers)
+            # Clients differ on which redirects keep the body, so only "see other" is safe.
+            if 300 <= status < 400 and status != 303 and b"location" in named:
+                raise UpstreamError(REDIRECTS)
+            if restorer := restorer_for(self._endpoint, masked, named, self._proxy.config):
+                headers, chunks = for_another_body(headers), _restored(answer, restorer)
+                if may_fail(masked, named.get(b"content-type", b"").decode("latin-1")):
+                    chunks = _at_once(b"".join([chunk async for chunk in chunks]))
+                    status = restorer.failed_as or status
+        if recording and (sample_id := recording.respond(status, headers)):
+            headers.append((b"x-loop-sample-id", sample_id.encode()))
+        if chunks is answer and (whole := answer.whole()):
+            if self._caller.answer_at_once(send, status, headers, whole):
+                if recording:
+                    recording.response(whole)
+                return
+            chunks = _at_once(whole)
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        self._answering = True
+        if chunks is answer:
+            answer.offer_to(self._caller.shortcut(send, recording.response if recording else None))
+        async for chunk in chunks:
+            if recording:  # First, because a caller may hang up as soon as it has this chunk.
+                recording.response(chunk)
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
         await send({"type": "http.response.body", "body": b""})
-        if recording:
-            recording.finish()
 
     async def _prepare(self) -> Request:
         proxy, scope, body = self._proxy, self._scope, self._body

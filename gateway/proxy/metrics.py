@@ -19,8 +19,7 @@ import orjson
 
 from gateway.capturing.pipeline import Pipeline
 
-PUBLISH_SECONDS = 0.2
-_GONE_SECONDS = 5
+_PUBLISH_SECONDS, _GONE_SECONDS = 0.2, 5
 _BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, float("inf"))
 
 _COUNTERS = {
@@ -69,29 +68,30 @@ class Histogram:
         return [(name, ["sum"], self.sum), *((name, [str(i)], n) for i, n in enumerate(self.counts))]
 
 
-class CallMetrics:
-    def __init__(self) -> None:
-        self.open = 0
-        self.duration = Histogram()
-        self.first_byte = Histogram()
-
-
 class Metrics:
-    def __init__(self, pipeline: Pipeline, calls: CallMetrics, shared_dir: Path | None) -> None:
+    def __init__(self, pipeline: Pipeline, shared_dir: Path | None) -> None:
+        self.open_calls = 0
+        self.duration, self.first_byte = Histogram(), Histogram()
         self._pipeline = pipeline
-        self._calls = calls
         self._shared_dir = shared_dir
         self._file_name = f"{os.getpid()}-{time.time_ns()}.json"
         self._publishing = threading.Lock()
 
+    def start(self) -> None:
+        if self._shared_dir:
+            threading.Thread(target=self._keep_publishing, daemon=True).start()
+
     def render(self) -> bytes:
-        from prometheus_client import CollectorRegistry, generate_latest
+        from prometheus_client import generate_latest
 
-        registry = CollectorRegistry(auto_describe=False)
-        registry.register(self)
-        return generate_latest(registry)
+        return generate_latest(self)
 
-    def publish(self) -> list[Sample]:
+    def _keep_publishing(self) -> None:
+        while True:
+            self._publish()
+            time.sleep(_PUBLISH_SECONDS)
+
+    def _publish(self) -> list[Sample]:
         with self._publishing:
             samples = list(self._own_samples())
             if self._shared_dir:
@@ -107,7 +107,7 @@ class Metrics:
 
         found: dict[str, dict[tuple[str, ...], list[float]]] = defaultdict(lambda: defaultdict(list))
         # Publishing first means that no later scrape, by any process, sees less than this one.
-        for name, labels, value in (*self.publish(), *self._others_samples()):
+        for name, labels, value in (*self._publish(), *self._others_samples()):
             found[name][tuple(labels)].append(value)
         for name, (text, label_names) in _COUNTERS.items():
             counter = CounterMetricFamily(f"loop_gateway_{name}", text, labels=label_names)
@@ -144,7 +144,7 @@ class Metrics:
             yield "consent", [source], int(enabled)
             yield from (("captured", [source], 0), ("delivered", [source], 0))
         state = self._pipeline.state()
-        yield "open_calls", [], self._calls.open
+        yield "open_calls", [], self.open_calls
         yield "queue_age_seconds", [], state["queue_seconds"]
         for name in ("queue_exchanges", "queue_bytes", "worker_restarts"):
             yield name, [], state[name]
@@ -157,5 +157,5 @@ class Metrics:
                 yield "outbox_bytes", [], outbox["bytes"]
                 yield "outbox_age_seconds", [], outbox["oldest_seconds"]
                 yield "outbox_set_aside", [], outbox["set_aside"]
-        yield from self._calls.duration.samples("call_duration_seconds")
-        yield from self._calls.first_byte.samples("call_first_byte_seconds")
+        yield from self.duration.samples("call_duration_seconds")
+        yield from self.first_byte.samples("call_first_byte_seconds")

@@ -1,4 +1,4 @@
-"""The gateway's own errors, in the shape of the API that was called, so that its SDK can read them."""
+"""The gateway's own answers. An error has the shape of the API that was called, for its SDK to read."""
 
 import math
 from typing import Any
@@ -9,6 +9,7 @@ from starlette.types import Send
 from gateway.core.errors import Refusal
 from gateway.proxy.keys import Header
 
+_JSON = b"application/json"
 #: What Anthropic, Google and Bedrock call each status.
 _NAMES = {
     400: ("invalid_request_error", "INVALID_ARGUMENT", "ValidationException"),
@@ -34,7 +35,7 @@ def error_reply(refusal: Refusal, api: str) -> tuple[list[Header], bytes]:
         "bedrock": {"message": message},
     }
     body = orjson.dumps(shapes.get(api, shapes["openai"]))
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    headers = _describing(body, _JSON)
     if api == "bedrock":
         headers.append((b"x-amzn-errortype", bedrock.encode()))
     if refusal.retry_after:
@@ -43,6 +44,17 @@ def error_reply(refusal: Refusal, api: str) -> tuple[list[Header], bytes]:
 
 
 async def refuse(send: Send, refusal: Refusal, api: str = "openai") -> None:
-    headers, body = error_reply(refusal, api)
-    await send({"type": "http.response.start", "status": refusal.status, "headers": headers})
+    await _send(send, refusal.status, *error_reply(refusal, api))
+
+
+async def reply(send: Send, status: int, body: bytes, content_type: bytes = _JSON) -> None:
+    await _send(send, status, _describing(body, content_type), body)
+
+
+def _describing(body: bytes, content_type: bytes) -> list[Header]:
+    return [(b"content-type", content_type), (b"content-length", b"%d" % len(body))]
+
+
+async def _send(send: Send, status: int, headers: list[Header], body: bytes) -> None:
+    await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

@@ -11,8 +11,7 @@ import ssl
 from collections.abc import AsyncIterator
 from functools import cache
 from typing import NamedTuple
-
-import httpx
+from urllib.parse import SplitResult, unquote_to_bytes
 
 from gateway.proxy.connection import Connection, Shortcut, UpstreamError, UpstreamSilent
 from gateway.proxy.keys import Header
@@ -21,6 +20,7 @@ from gateway.proxy.pool import Pool
 _CONNECT_SECONDS = 30
 #: A TLS connection takes the most memory while its handshake lasts.
 _OPENING_AT_ONCE = 512
+_PORTS = {"http": 80, "https": 443}
 _IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 
 
@@ -35,8 +35,9 @@ class Request(NamedTuple):
 
 class UpstreamTransport:
     def __init__(
-        self, origin: httpx.URL, tls: ssl.SSLContext | None, proxy: httpx.Proxy | None, timeout: float
+        self, origin: SplitResult, tls: ssl.SSLContext | None, proxy: SplitResult | None, timeout: float
     ) -> None:
+        """The addresses are in ASCII."""
         self._origin = origin
         self._tls = tls
         self._proxy = proxy
@@ -44,12 +45,13 @@ class UpstreamTransport:
         self._pool = Pool(timeout)
         self._opening = asyncio.Semaphore(_OPENING_AT_ONCE)
         self._target_prefix = self._proxy_headers = b""
-        self._fixed_headers = b" HTTP/1.1\r\nhost: %b\r\n" % origin.netloc
-        if proxy and proxy.raw_auth:
-            credentials = base64.b64encode(b":".join(proxy.raw_auth))
+        self._host = origin.netloc.lower().removesuffix(f":{_PORTS[origin.scheme]}").encode()
+        self._fixed_headers = b" HTTP/1.1\r\nhost: %b\r\n" % self._host
+        if proxy and (proxy.username or proxy.password):
+            credentials = base64.b64encode(unquote_to_bytes(f"{proxy.username}:{proxy.password or ''}"))
             self._proxy_headers = b"proxy-authorization: Basic %b\r\n" % credentials
         if proxy and origin.scheme == "http":
-            self._target_prefix = b"http://" + origin.netloc
+            self._target_prefix = b"http://" + self._host
             self._fixed_headers += self._proxy_headers
 
     async def send(self, request: Request) -> "Answer":
@@ -80,18 +82,18 @@ class UpstreamTransport:
         return Answer(self._pool, connection)
 
     async def _connect(self) -> Connection:
-        loop, peer = asyncio.get_running_loop(), self._proxy.url if self._proxy else self._origin
+        loop, peer = asyncio.get_running_loop(), self._proxy or self._origin
         try:
             async with asyncio.timeout(min(self._timeout, _CONNECT_SECONDS)), self._opening:
                 _, connection = await loop.create_connection(
                     lambda: Connection(self._pool.forget),
-                    peer.raw_host.decode(),
-                    _port(peer),
-                    ssl=self._tls if peer.scheme == "https" else None,
-                    happy_eyeballs_delay=None if _is_address(peer.host) else 0.25,
+                    str(peer.hostname),
+                    peer.port or _PORTS[peer.scheme],
+                    ssl=self._tls if self._proxy and peer.scheme == "https" else None,
+                    happy_eyeballs_delay=None if _is_address(peer.hostname) else 0.25,
                 )
-                if self._proxy and self._origin.scheme == "https":
-                    await self._tunnel(connection)
+                if self._tls and self._origin.scheme == "https":
+                    await self._secure(connection, self._tls)
         except TimeoutError:
             raise UpstreamSilent("The connection timed out.") from None
         except ssl.SSLCertVerificationError:
@@ -101,23 +103,16 @@ class UpstreamTransport:
         self._pool.add(connection)
         return connection
 
-    async def _tunnel(self, connection: Connection) -> None:
-        host = self._origin.raw_host
-        authority = b"%b:%d" % (b"[%b]" % host if b":" in host else host, _port(self._origin))
-        request = b"CONNECT %b HTTP/1.1\r\nhost: %b\r\n%b\r\n" % (authority, authority, self._proxy_headers)
+    async def _secure(self, connection: Connection, tls: ssl.SSLContext) -> None:
         try:
-            connection.begin(request, bodiless=True)
-            await connection.read_head()
-            if connection.status >= 300:
-                raise UpstreamError(f"The proxy answered {connection.status}; check HTTPS_PROXY.")
-            connection.restart_parser()
-            assert self._tls
-            loop = asyncio.get_running_loop()
-            secured = await loop.start_tls(
-                connection.transport, connection, self._tls, server_hostname=host.decode()
-            )
-            assert secured
-            connection.connection_made(secured)
+            if self._proxy:
+                to = self._host if (self._origin.port or 443) != 443 else self._host + b":443"
+                request = b"CONNECT %b HTTP/1.1\r\nhost: %b\r\n%b\r\n" % (to, to, self._proxy_headers)
+                connection.begin(request, bodiless=True)
+                await connection.read_head()
+                if connection.status >= 300:
+                    raise UpstreamError(f"The proxy answered {connection.status}; check HTTPS_PROXY.")
+            await connection.secure(tls, str(self._origin.hostname))
         except BaseException:
             connection.transport.abort()
             raise
@@ -127,24 +122,28 @@ class UpstreamTransport:
 
 
 class Answer:
+    """Close it once, and then use it no more: its connection may be another call's."""
+
     def __init__(self, pool: Pool, connection: Connection) -> None:
         self.status, self.headers = connection.status, connection.headers
-        self._pool = pool
-        self._connection: Connection | None = connection
+        self._pool, self._connection = pool, connection
+
+    def whole(self) -> bytes:
+        """Takes the body if all of it has come, and is otherwise empty."""
+        return self._connection.take() if self._connection.complete else b""
 
     def offer_to(self, shortcut: Shortcut | None) -> None:
         """Chunks that `shortcut` takes are left out of the iteration, which must go on all the same."""
-        if self._connection:
-            self._connection.shortcut = shortcut
+        self._connection.shortcut = shortcut
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        while self._connection and (data := await self._connection.read()):
+        while data := await self._connection.read():
             yield data
 
     def close(self) -> None:
-        if connection := self._connection:
-            self._connection = connection.shortcut = None
-            self._pool.release(connection)
+        self._connection.shortcut = None
+        self._pool.release(self._connection)
+        del self._connection
 
 
 async def _write_body(connection: Connection, body: AsyncIterator[bytes], chunked: bool) -> None:
@@ -163,7 +162,3 @@ def _is_address(host: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _port(url: httpx.URL) -> int:
-    return url.port or (443 if url.scheme == "https" else 80)

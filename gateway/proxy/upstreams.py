@@ -1,8 +1,9 @@
 """The configured upstreams, and which of them takes a call."""
 
+import ssl
 from fnmatch import fnmatchcase
-
-import httpx
+from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
 
 from gateway.config import Config
 from gateway.config import model as settings
@@ -18,25 +19,32 @@ _ALSO_SPEAKS = {"openai": _UNDER_V1, "anthropic": _UNDER_V1, "ollama": _UNDER_V1
 
 
 class Upstream:
-    def __init__(self, name: str, its: settings.Upstream) -> None:
+    def __init__(
+        self, name: str, its: settings.Upstream, trust: dict[Path | None, ssl.SSLContext] | None = None
+    ) -> None:
+        """Upstreams share `trust`, by `ca_file`, since the public authorities take a megabyte."""
         self.name = name
-        self.url = httpx.URL(its.base_url)
-        self.api = "anthropic" if self.url.host == "api.anthropic.com" else its.api
+        self.url = _in_ascii(its.base_url)
+        self.api = "anthropic" if self.url.hostname == "api.anthropic.com" else its.api
         #: Whether a call's path goes as it was sent, rather than what follows its /v1.
         self.rooted = self.api not in _UNDER_V1
         self._models = its.models
-        self._path = self.url.raw_path.partition(b"?")[0].rstrip(b"/")
-        self._query = self.url.query.split(b"&") if self.url.query else []
+        self._path = self.url.path.rstrip("/").encode()
+        self._query = self.url.query.encode().split(b"&") if self.url.query else []
         self.key: tuple[bytes, bytes] | None = None
         if its.api_key:
-            azure = self.url.host.endswith((".azure.com", ".azure.us")) or "api-version" in self.url.params
+            azure = (
+                str(self.url.hostname).endswith((".azure.com", ".azure.us"))
+                or "api-version=" in self.url.query
+            )
             header = its.key_header or _KEY_HEADERS.get(self.api, "api-key" if azure else "authorization")
             scheme = "Bearer " if header == "authorization" else ""
             self.key = header.encode(), (scheme + its.api_key.get_secret_value()).encode()
-        proxy = proxy_for(its.base_url)
-        secured = "https" in (self.url.scheme, proxy.url.scheme if proxy else "")
-        tls = tls_context(its.ca_file, f"upstreams.{name}") if secured else None
-        self.transport = UpstreamTransport(self.url, tls, proxy, its.timeout_seconds)
+        proxy = _in_ascii(address) if (address := proxy_for(its.base_url)) else None
+        trust = {} if trust is None else trust
+        if its.ca_file not in trust and "https" in (self.url.scheme, proxy and proxy.scheme):
+            trust[its.ca_file] = tls_context(its.ca_file, f"upstreams.{name}")
+        self.transport = UpstreamTransport(self.url, trust.get(its.ca_file), proxy, its.timeout_seconds)
 
     def speaks(self, api: str) -> bool:
         return api == self.api or api in _ALSO_SPEAKS.get(self.api, ())
@@ -54,9 +62,18 @@ class Upstream:
         return b"%b?%b" % (path, query) if query else path
 
 
+def _in_ascii(address: str) -> SplitResult:
+    if not address.isascii():
+        import httpx  # Only here, to spare the serving process its memory.
+
+        address = str(httpx.URL(address))
+    return urlsplit(address)
+
+
 class Upstreams:
     def __init__(self, config: Config) -> None:
-        self.named = {name: Upstream(name, each) for name, each in config.upstreams.items()}
+        trust: dict[Path | None, ssl.SSLContext] = {}
+        self.named = {name: Upstream(name, each, trust) for name, each in config.upstreams.items()}
         self._all = list(self.named.values())
         self.apis = {each.api for each in self._all}
         #: Whether the choice can depend on the model, and so on reading the body.

@@ -8,7 +8,7 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 from types import FrameType
 
@@ -45,7 +45,7 @@ class Listener(uvicorn.Server):
         self._parent = parent
         self._arrivals = Arrivals(gateway.config.limits)
         self._reload_wanted = False
-        self._on_signal: Callable[[], object] | None = None
+        self._woken = asyncio.Event()
         logging.getLogger("uvicorn.error").addFilter(_reword)
         asyncio.sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
         asyncio.constants.SSL_HANDSHAKE_TIMEOUT = self._arrivals.seconds
@@ -61,7 +61,7 @@ class Listener(uvicorn.Server):
             loop="asyncio",  # uvloop starves new connections when many streams arrive at once.
             http=type("Protocol", (CallerProtocol,), {"arrivals": self._arrivals}),
             ws="none",
-            lifespan="on",
+            lifespan="off",
             log_config=None,
             access_log=False,
             proxy_headers=False,
@@ -81,8 +81,11 @@ class Listener(uvicorn.Server):
 
     def _handle_reload(self, sig: int, frame: FrameType | None) -> None:
         self._reload_wanted = True
-        if self._on_signal:
-            self._on_signal()
+        self._wake()
+
+    def _wake(self) -> None:
+        with suppress(RuntimeError):  # The loop has yet to run, or has ended.
+            asyncio.get_running_loop().call_soon_threadsafe(self._woken.set)
 
     async def _reload(self) -> None:
         try:
@@ -101,36 +104,39 @@ class Listener(uvicorn.Server):
         elif sig == signal.SIGINT:
             os._exit(130)  # A second Ctrl-C means now.
         self.should_exit = True
-        if self._on_signal:
-            self._on_signal()
+        self._wake()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self._gateway.start()
+        await super().startup(sockets)
+        self._look_around()
+
+    def _look_around(self) -> None:
+        pause = min(_LOOK_SECONDS, self._arrivals.seconds / 2)
+        asyncio.get_running_loop().call_later(pause, self._look_around)
+        self._arrivals.sweep(self.server_state.connections)
+        if self._parent and os.getppid() != self._parent:
+            self.handle_exit(signal.SIGTERM, None)
 
     async def main_loop(self) -> None:
         """uvicorn's own wakes ten times a second, to look for a signal and renew headers we don't send."""
-        loop, signalled = asyncio.get_running_loop(), asyncio.Event()
-        self._on_signal = lambda: loop.call_soon_threadsafe(signalled.set)
-        try:
-            while not self.should_exit:
-                if self._reload_wanted:
-                    self._reload_wanted = False
-                    await self._reload()
-                    continue
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(signalled.wait(), min(_LOOK_SECONDS, self._arrivals.seconds / 2))
-                signalled.clear()
-                self._arrivals.sweep(self.server_state.connections)
-                if self._parent and os.getppid() != self._parent:
-                    self.handle_exit(signal.SIGTERM, None)
-        finally:
-            self._on_signal = None
+        while not self.should_exit:
+            if self._reload_wanted:
+                self._reload_wanted = False
+                await self._reload()
+            else:
+                await self._woken.wait()
+                self._woken.clear()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         began, patience = time.monotonic(), self._drain_seconds * _CALLS_SHARE
-        while self._gateway.calls.open and time.monotonic() - began < min(_UNREADY_SECONDS, patience):
+        while self._gateway.metrics.open_calls and time.monotonic() - began < min(_UNREADY_SECONDS, patience):
             await asyncio.sleep(0.05)
         cut = asyncio.create_task(self._cut_connections(began + patience))
         self.config.timeout_graceful_shutdown = int(self._drain_seconds) + 1
         await super().shutdown(sockets)
         cut.cancel()
+        await self._gateway.close()
 
     async def _cut_connections(self, deadline: float) -> None:
         while time.monotonic() < deadline:

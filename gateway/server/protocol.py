@@ -18,6 +18,7 @@ from gateway.config.model import Limits
 from gateway.core.errors import Refusal
 from gateway.proxy.body import SMALL_BYTES
 from gateway.proxy.connection import Shortcut
+from gateway.proxy.keys import Header
 from gateway.proxy.replies import error_reply
 
 _HEAD_BYTES, _HEADERS, _PIPELINED = 64 << 10, 256, 32
@@ -62,6 +63,7 @@ class Arrivals:
         crowded = len(connections) > self.most_connections * 0.9
         since = now - (_CROWDED_IDLE_SECONDS if crowded else IDLE_SECONDS)
         for each in [each for each in connections if each.idle_since < since]:
+            each.idle_since = inf
             each.transport.close()
 
 
@@ -85,9 +87,23 @@ class CallerProtocol(HttpToolsProtocol):
         self._passing_on = passing_on
         self._hold(min(self._held, SMALL_BYTES) if passing_on else 0)
 
+    def answer_at_once(self, send: Send, status: int, headers: list[Header], body: bytes) -> bool:
+        if not (cycle := _cycle_of(send)) or not cycle.keep_alive or self.flow.write_paused or self.left:
+            return False
+        if b"content-length" not in dict(headers):
+            headers = [*headers, (b"transfer-encoding", b"chunked")]
+            body = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+        self._write_answer(status, headers, body)
+        cycle.response_started = cycle.response_complete = True
+        self.on_response_complete()
+        return True
+
+    def _write_answer(self, status: int, headers: list[Header], body: bytes) -> None:
+        lines = [b"%b: %b\r\n" % header for header in headers]
+        self.transport.write(b"".join((STATUS_LINE[status], *lines, b"\r\n", body)))
+
     def shortcut(self, send: Send, copy: Callable[[bytes], None] | None) -> Shortcut | None:
-        cycle = getattr(send, "__self__", None)
-        if not isinstance(cycle, RequestResponseCycle) or not cycle.chunked_encoding:
+        if not (cycle := _cycle_of(send)) or not cycle.chunked_encoding:
             return None
 
         def take(chunk: bytes) -> bool:
@@ -214,8 +230,7 @@ class CallerProtocol(HttpToolsProtocol):
             self.transport.abort()  # This request has an answer already, or an earlier one is being sent.
         else:
             headers, body = error_reply(refusal, self.api)
-            lines = [b"%b: %b\r\n" % header for header in (*headers, (b"connection", b"close"))]
-            self.transport.write(b"".join((STATUS_LINE[refusal.status], *lines, b"\r\n", body)))
+            self._write_answer(refusal.status, [*headers, (b"connection", b"close")], body)
             with suppress(OSError, NotImplementedError):  # The caller has gone, or it is TLS.
                 self.transport.write_eof()
         if cycle:
@@ -232,6 +247,12 @@ class CallerProtocol(HttpToolsProtocol):
         self.release()
         if self.call:
             self.call.cancel()
+
+
+def _cycle_of(send: Send) -> RequestResponseCycle | None:
+    """None where something, such as CORS, stands between the call and its connection."""
+    cycle = getattr(send, "__self__", None)
+    return cycle if isinstance(cycle, RequestResponseCycle) else None
 
 
 async def without_chunks(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:

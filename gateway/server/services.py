@@ -1,7 +1,11 @@
 """What the admin routes and the review page need from the running gateway."""
 
+import asyncio
 import threading
+from importlib import import_module
 from typing import TYPE_CHECKING
+
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.capturing.pipeline import Pipeline
 from gateway.config import Config
@@ -30,3 +34,17 @@ class Services:
                 self._backend = Backend(self.config)
                 mend_if_restored(self._backend.store, Problems())
             return self._backend
+
+
+class Lazy:
+    """Routes that are built when first asked for, so that their imports cost a plain proxy nothing."""
+
+    def __init__(self, module: str, builder: str, services: Services) -> None:
+        self._build = lambda: getattr(import_module(module, __package__), builder)(services)
+        self._app: ASGIApp | None = None
+        self._building = asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._building:
+            self._app = app = self._app or await asyncio.to_thread(self._build)
+        await app(scope, receive, send)

@@ -1,15 +1,9 @@
 """Every use of a private name of httpx or httpx2."""
 
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from typing import Any
-
-
-def skip_command_line() -> None:
-    """httpx loads its own command line's libraries if they are installed, and a server has no use for it."""
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 
 def wrap_chosen_transports(library: Any, client: Any, wrap: Callable[[Any], Any]) -> bool:

@@ -5,8 +5,8 @@ import socket
 import time
 from contextlib import closing
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
-import httpx
 import pytest
 
 from gateway.proxy import pool
@@ -19,7 +19,7 @@ class Caller:
     def __init__(self, server):
         self.server = server
         self.skipped = 0
-        self.transport = UpstreamTransport(httpx.URL(server.url), None, None, timeout=600)
+        self.transport = UpstreamTransport(urlsplit(server.url), None, None, timeout=600)
         self.transport._pool._sweep_seconds = 0.05
 
     async def call(self, method="GET"):
