@@ -118,7 +118,7 @@ def _upstream(config: Config, name: str) -> Verdict:
     upstream = Upstream(name, config.upstreams[name])
     status, message = asyncio.run(_try_upstream(upstream, keyed_sources=bool(config.source_keys)))
     # The address's path and query may hold a key.
-    return status, f"{upstream.url.scheme}://{upstream.url.netloc.decode()}: {message}"
+    return status, f"{upstream.url.scheme}://{upstream.url.netloc}: {message}"
 
 
 async def _try_upstream(upstream: Upstream, *, keyed_sources: bool) -> Verdict:
@@ -130,7 +130,7 @@ async def _try_upstream(upstream: Upstream, *, keyed_sources: bool) -> Verdict:
             if answer.status == 404 or "html" in answer.content_type:
                 if upstream.rooted and re.search(r"/(v1\w*|api|openai)$", upstream.url.path):
                     return "failed", f"With `api: {upstream.api}`, take the API's path off `base_url`."
-                bare = upstream.url.path == "/" and not upstream.rooted
+                bare = not upstream.url.path and not upstream.rooted
                 if bare and _is_api(await _get(upstream, b"/v1" + models)):
                     return "failed", "Its API is under /v1. Add /v1 to `base_url`."
             if answer.status == 200 and _is_api(answer) and upstream.key:

@@ -5,7 +5,6 @@ from functools import partial
 
 from gateway.cli.shared import between, command_line
 from gateway.config import ADMIN_KEY_FILE, DATABASE_FILE, Config, load_config
-from gateway.taps.httpx_internals import skip_command_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    skip_command_line()
     from gateway.server.serve import serve
 
     flags = {"data_dir": args.data_dir, "host": args.host, "port": args.port, "upstream": args.upstream}

@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import os
 import ssl
 import time
 from contextlib import suppress
@@ -10,15 +11,19 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies_environment
 
-import httpx
+import certifi
 
 from gateway.core.errors import ConfigError
 
 
 def tls_context(ca_file: Path | None, key: str) -> ssl.SSLContext:
     """Trusts `SSL_CERT_FILE`, `SSL_CERT_DIR` or the public authorities, and `ca_file` beside them."""
+    bundle, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
     try:
-        context = httpx.create_ssl_context()
+        if folder and not bundle:
+            context = ssl.create_default_context(capath=folder)
+        else:
+            context = ssl.create_default_context(cafile=bundle or certifi.where())
     except OSError:
         raise ConfigError("SSL_CERT_FILE: can't be read; point it at a PEM bundle, or unset it") from None
     try:
@@ -29,7 +34,7 @@ def tls_context(ca_file: Path | None, key: str) -> ssl.SSLContext:
     return context
 
 
-def proxy_for(url: str) -> httpx.Proxy | None:
+def proxy_for(url: str) -> str | None:
     """The proxy that `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` choose for `url`."""
     parts, proxies = urlsplit(url), getproxies_environment()
     variable = parts.scheme if parts.scheme in proxies else "all"
@@ -37,11 +42,11 @@ def proxy_for(url: str) -> httpx.Proxy | None:
     exempt = proxies.get("no", "").lower().replace(",", " ").split()
     if variable not in proxies or any(_matches(rule, parts.hostname or "", port) for rule in exempt):
         return None
-    address = proxies[variable]
-    with suppress(ValueError, httpx.InvalidURL):
-        proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
-        if proxy.url.scheme in ("http", "https") and proxy.url.host:
-            return proxy
+    address = proxies[variable] if "://" in proxies[variable] else f"http://{proxies[variable]}"
+    with suppress(ValueError):
+        proxy = urlsplit(address)
+        if proxy.scheme in ("http", "https") and proxy.hostname and proxy.port != 0:
+            return address
     raise ConfigError(f"{variable.upper()}_PROXY: write an http:// or https:// address, or unset it")
 
 

@@ -179,7 +179,7 @@ class Model:
     def _advice(self, status: int | None) -> str:
         key = f"upstreams.{self.upstream.name}"
         if status in (401, 402, 403):
-            variable = _KEY_VARIABLES.get(self.upstream.url.host)
+            variable = _KEY_VARIABLES.get(str(self.upstream.url.hostname))
             return f"Check `{key}.api_key`{f', or set {variable}' if variable else ''}."
         if status == 404:
             return f"Check the model's name, and `{key}.base_url`."
@@ -204,7 +204,7 @@ def _choose(config: Config, model: str, name: str | None) -> Upstream:
 
 
 def _key(upstream: Upstream) -> list[tuple[bytes, bytes]]:
-    variable = _KEY_VARIABLES.get(upstream.url.host, "") if upstream.url.scheme == "https" else ""
+    variable = _KEY_VARIABLES.get(str(upstream.url.hostname), "") if upstream.url.scheme == "https" else ""
     header, key = upstream.key or (b"", os.environ.get(variable, "").strip().encode())
     if header in (b"", b"x-goog-api-key"):  # Google's Chat Completions route reads only this header.
         header, key = b"authorization", key and b"Bearer " + key
