@@ -12,7 +12,7 @@ demo: $(VENV)/.installed
 
 # Four processes even on two cores, since the tests spend half their time waiting for servers.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -4,6 +4,8 @@ import os
 import sys
 
 import pytest
+import trustme
+from xdist.scheduler import LoadFileScheduling
 
 import loop_gateway  # noqa: F401  First, so that the tests and the gateway have the same `redaction`.
 from tests.support import forking
@@ -13,12 +15,26 @@ from tests.support.postgres import Postgres, find_programs
 from tests.support.provider import Provider
 
 
-def pytest_configure():
+def pytest_configure(config):
     # Many containers switch the bytecode cache off, and then every process compiles the whole project.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
-    forking.install()
+    forking.install(getattr(config, "workerinput", {}).get("forks"))
     gc.set_threshold(50_000)  # The SDKs' imports make millions of objects, and next to no garbage.
+
+
+def pytest_configure_node(node):
+    node.workerinput["forks"] = str(forking.server())
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return _ByFile(config, log)
+
+
+class _ByFile(LoadFileScheduling):
+    def _split_scope(self, nodeid):
+        """One process takes all of the page's tests, so that one browser starts."""
+        return "ui" if nodeid.startswith("tests/ui/") else super()._split_scope(nodeid)
 
 
 def pytest_collection_modifyitems(items):
@@ -32,6 +48,13 @@ def pytest_collection_finish():
 
 def pytest_unconfigure():
     forking.finish()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_authority(tmp_path_factory):
+    """Each of a thousand clients would otherwise parse every public authority's certificate."""
+    trustme.CA().cert_pem.write_to_path(path := tmp_path_factory.mktemp("authority") / "ca.pem")
+    os.environ["SSL_CERT_FILE"] = str(path)
 
 
 @pytest.fixture

@@ -8,19 +8,19 @@ from types import SimpleNamespace
 import httpx
 import psutil
 
-from tests.support import free_port, wait_for
-from tests.support.gateway import COMMAND, clean_environment, run_command
+from tests.support import forking, free_port, wait_for
+from tests.support.gateway import COMMAND, QUICK_COMMAND, clean_environment, run_command
 
 
 @contextmanager
-def running_demo(folder, *flags, **env):
+def running_demo(folder, command, *flags, **env):
     """Its working folder and its place for temporary files are both `folder / "work"`."""
     work, log = folder / "work", folder / "demo.log"
     work.mkdir()
     with log.open("w") as output:
         environment = clean_environment(TMPDIR=str(work), COLUMNS="150", **env)
         process = subprocess.Popen(
-            [*COMMAND, "demo", *flags], stdout=output, stderr=output, cwd=work, env=environment
+            [*command, "demo", *flags], stdout=output, stderr=output, cwd=work, env=environment
         )
 
     def link():
@@ -37,7 +37,7 @@ def running_demo(folder, *flags, **env):
 
 
 def assert_cleans_up(demo, how):
-    children = psutil.Process(demo.process.pid).children(recursive=True)
+    children = forking.descendants(demo.process.pid)
     assert children
     assert list(demo.work.iterdir())
     demo.process.send_signal(how)
@@ -51,7 +51,7 @@ def test_the_demo_shows_real_redaction_and_leaves_the_users_own_things_alone(tmp
     config = tmp_path / "config.yaml"
     config.write_text(f"loop: {{base_url: '{hosted.url}', api_key: {hosted.key}}}")
     own = {"LOOP_GATEWAY_CONFIG": str(config), "LOOP_GATEWAY_DATA_DIR": str(tmp_path / "own")}
-    with running_demo(tmp_path, "--port", "0", HTTP_PROXY=hosted.url, **own) as demo:
+    with running_demo(tmp_path, COMMAND, "--port", "0", HTTP_PROXY=hosted.url, **own) as demo:
         printed = demo.log.read_text()
         stored = demo.admin.get("/api/loop/traces")
         traces = stored.json()["traces"]
@@ -81,7 +81,7 @@ def test_without_a_network_or_its_port_the_demo_goes_on(tmp_path):
             squatter.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             squatter.bind(("127.0.0.1", 8080))
             squatter.listen()
-        with running_demo(tmp_path, **nowhere) as demo:
+        with running_demo(tmp_path, QUICK_COMMAND, **nowhere) as demo:
             printed, stored = demo.log.read_text(), demo.admin.get("/api/loop/traces").text
             assert "Port 8080 is busy" in printed
             assert "Jane" not in stored

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
-from importlib.metadata import packages_distributions
+from importlib.metadata import files
 from pathlib import Path
 
 import pytest
@@ -51,18 +51,11 @@ def test_every_import_is_of_a_declared_package(unpacked):
     extras = project["optional-dependencies"]
     optional = [each for extra, listed in extras.items() if extra != "dev" for each in listed]
     declared = {re.match(r"[\w-]+", each)[0] for each in project["dependencies"] + optional}
-    provided = {
-        module
-        for module, distributions in packages_distributions().items()
-        if declared & {name.lower().replace("_", "-") for name in distributions}
-    }
-    imported = set()
-    for path in unpacked.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                imported |= {alias.name.partition(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                imported.add(node.module.partition(".")[0])
+    provided = {path.parts[0].partition(".")[0] for name in declared for path in files(name)}
+    statement = re.compile(
+        r"^ *(?:from (\w+)\S* import |import (\w+)(?:[\w.]*$|\S* as |\S*  #))", re.MULTILINE
+    )
+    imported = {a or b for path in unpacked.rglob("*.py") for a, b in statement.findall(path.read_text())}
     hooked = {"botocore"}  # Imported only once the host has loaded it.
     assert imported - provided - hooked - sys.stdlib_module_names == set(PACKAGES)
 

@@ -35,7 +35,9 @@ def keep(db: Connection, sink: Sink, subject: Subject, exchange: Call, redacted:
 
 def test_handing_raw_text_to_the_outbox_the_store_or_a_loop_fails_mypy(tmp_path):
     (tmp_path / "misuse.py").write_text(MISUSE)
-    command = [sys.executable, "-m", "mypy", str(tmp_path / "misuse.py")]
+    # The types at stake are all ours, and the libraries' would take five times as long to read.
+    options = ["--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
+    command = [sys.executable, "-m", "mypy", *options, "--cache-dir=/dev/null", tmp_path / "misuse.py"]
     said = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     refused = {int(number) for number in re.findall(r"misuse\.py:(\d+): error", said)}
     assert refused == {n for n, line in enumerate(MISUSE.splitlines(), 1) if line.endswith("# raw")}, said

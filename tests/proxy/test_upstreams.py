@@ -9,7 +9,7 @@ import openai
 import pytest
 import trustme
 
-from gateway.core.network import proxy_for
+from gateway.core.network import proxy_for, tls_context
 from tests.support.provider import Provider
 from tests.support.server import HangUp, Reply, Server
 
@@ -106,6 +106,15 @@ def test_a_private_authority_is_trusted_only_when_configured(start_gateway, secu
         200,
         200,
     ]
+
+
+def test_the_public_authorities_are_trusted_unless_a_variable_names_others(monkeypatch, tmp_path):
+    assert tls_context(None, "loop").cert_store_stats()["x509_ca"] == 1
+    monkeypatch.delenv("SSL_CERT_FILE")
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    assert tls_context(None, "loop").cert_store_stats()["x509_ca"] == 0
+    monkeypatch.delenv("SSL_CERT_DIR")
+    assert tls_context(None, "loop").cert_store_stats()["x509_ca"] > 50
 
 
 class ForwardProxy(Server):

@@ -41,10 +41,15 @@ _serving = _settings = None
 
 
 def install(folder=None):
-    """With `folder`, which is `server()` in the tests' process, an app under test shares that server."""
+    """With `folder`, which is `server()` in another process, this one shares that server."""
     global _settings, _folder
     _settings, _folder = _start_up_settings(os.environ), folder and Path(folder)
     subprocess.Popen = Popen
+
+
+def environment():
+    """For a new interpreter whose workers are to be forks."""
+    return {"PYTHONPATH": f"{server()}{os.pathsep}{ROOT}"}
 
 
 def finish():
@@ -136,16 +141,17 @@ def server():
     with _starting:
         if not _folder:
             folder = Path(tempfile.mkdtemp(prefix="forks-"))
+            (folder / "sitecustomize.py").write_text(f"import {__name__} as f; f.install({str(folder)!r})")
             with socket.socket(socket.AF_UNIX) as listening:
                 listening.bind(str(folder / "socket"))
                 listening.listen(128)
                 code = f"from {__name__} import _serve; _serve({listening.fileno()})"
-                environment = os.environ | {"PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": "1"}
+                its = os.environ | {"PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": "1"}
                 _serving = _Popen(
                     [sys.executable, "-P", "-c", code],
                     stdin=subprocess.PIPE,
                     pass_fds=[listening.fileno()],
-                    env=environment,
+                    env=its,
                     cwd=folder,
                     start_new_session=True,
                 )

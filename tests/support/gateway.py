@@ -138,12 +138,13 @@ class Gateway:
 
     def count(self, name, **labels):
         """The sum of `loop_gateway_<name>` over the samples that have these labels."""
-        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        lines = re.findall(rf"(?m)^loop_gateway_{name}[ {{].*\n", self.http.get("/metrics").text)
+        families = text_string_to_metric_families("".join(lines))
         return sum(
             sample.value
             for family in families
             for sample in family.samples
-            if sample.name == f"loop_gateway_{name}" and labels.items() <= sample.labels.items()
+            if labels.items() <= sample.labels.items()
         )
 
     def wait_count(self, name, number, **labels):

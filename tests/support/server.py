@@ -61,12 +61,14 @@ class Server:
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
         self.port = self._http.server_address[1]
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
-        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self._http.serve_forever, daemon=True).start()
 
     def answer(self, request):
         return Reply({"error": "not found"}, 404)
 
     def close(self):
+        with suppress(OSError):  # This wakes its thread, which would otherwise have to poll.
+            self._http.socket.shutdown(socket.SHUT_RDWR)
         self._http.shutdown()
         self._http.server_close()
         for connection in list(self._connections):

@@ -5,10 +5,7 @@ import os
 import httpx
 
 from loop_gateway import CaptureMiddleware
-from tests.support import forking
 
-if "FORKS" in os.environ:
-    forking.install(os.environ["FORKS"])
 SOURCE = os.environ.get("SOURCE")
 client = httpx.Client(base_url=os.environ.get("PROVIDER_URL", ""))
 

@@ -6,7 +6,6 @@ from gateway.taps.exits import drain
 from tests.support.gateway import Gateway
 from tests.support.hosted import HostedLoop
 from tests.support.provider import Provider
-from tests.support.tls import Certificates
 from tests.taps.support import MASKED, RESTORED, Tap, write_config
 
 
@@ -17,14 +16,6 @@ def anyio_backend():
     gc.collect()
     gc.freeze()  # So that the next collection is quick.
     return "asyncio"
-
-
-@pytest.fixture(scope="package", autouse=True)
-def _one_authority(tmp_path_factory):
-    """Each of hundreds of SDK clients would otherwise parse every public authority's certificate."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SSL_CERT_FILE", Certificates(tmp_path_factory.mktemp("authority")).ca_file)
-        yield
 
 
 @pytest.fixture(scope="package")

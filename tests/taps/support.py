@@ -52,12 +52,11 @@ def write_config(folder, hosted, **more):
 
 def run_python(code, folder, **env):
     """In a new interpreter, whose workers are quick forks."""
-    forks = f"from tests.support import forking; forking.install({str(forking.server())!r})\n"
-    (folder / "job.py").write_text(forks + textwrap.dedent(code))
+    (folder / "job.py").write_text(textwrap.dedent(code))
     return subprocess.run(
         [sys.executable, "job.py"],
         cwd=folder,
-        env=clean_environment(PYTHONPATH=str(ROOT), **env),
+        env=clean_environment(**forking.environment(), **env),
         capture_output=True,
         text=True,
         timeout=120,

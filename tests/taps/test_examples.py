@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support import free_port, wait_for
+from tests.support import forking, free_port, wait_for
 from tests.support.gateway import clean_environment
 from tests.taps.support import ANSWER, KEY, ROOT, Tap, write_config
 
@@ -29,6 +29,7 @@ def env(tmp_path, shared_loop, provider):
         OPENAI_BASE_URL=f"{provider.url}/v1",
         OPENAI_API_KEY=KEY,
         GATEWAY_PORT=str(free_port()),
+        **forking.environment(),
     )
 
 

@@ -59,7 +59,7 @@ def test_every_call_is_delivered_once_and_no_process_is_left(
         PROVIDER_URL=provider.url,
         SOURCE=tap.source,
         FRAMEWORK=framework,
-        **{} if command == UVICORN else {"FORKS": str(forking.server())},  # One has real workers.
+        **{} if command == UVICORN else forking.environment(),  # One has real workers.
     )
     pids = []
 
