@@ -51,5 +51,10 @@ def test_only_the_redactor_makes_redacted_text_and_the_rest_only_repack_it():
         "redacting/scrubber.py",
         "api/traces.py",  # The redactor's texts, beside a verdict.
         "cli/checks.py",  # An empty object.
-        *("delivery/mending.py", "delivery/rewriting.py", "loop/hosted.py"),  # Stored.
+        *(
+            "delivery/mending.py",
+            "delivery/replacing.py",
+            "delivery/rewriting.py",
+            "loop/hosted.py",
+        ),  # Stored.
     }

@@ -238,13 +238,10 @@ class OutgoingCall:
 
     def _headers_for_proxy(self) -> list[Header]:
         context = Context(opted_out=True) if self.context is None else self.context
-        if not (told := proxies.context_headers(context)):
+        if context == NO_CONTEXT:
             return []
-        if not proxies.is_ours(self._base, self._pipeline.config):
-            if not (context.opted_out and proxies.may_be_ours(self._base)):
-                return []
-            told = proxies.context_headers(Context(context.conversation_id, opted_out=True))
-        self._told_proxy = True
+        told = proxies.context_headers(proxies.to_tell(self._base, context, self._pipeline.config))
+        self._told_proxy = bool(told)
         return told
 
     def _met_proxy(self) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from gateway.config import Config
-from gateway.core.context import Context
+from gateway.core.context import NO_CONTEXT, Context
 from gateway.core.labels import MAX_LABELS
 from gateway.proxy.hosts import is_private_name
 from gateway.proxy.keys import Header
@@ -15,6 +15,9 @@ from gateway.proxy.presence import is_announced
 
 _BASE_PATH = re.compile(r".*?/(?:v1\w*|api(?=/(?:chat|generate)$)|model|openai)(?=/)")
 _SOURCE_PATH = re.compile(r"/s/[A-Za-z0-9][\w.-]*/[^/]+$")
+_PROVIDER = re.compile(
+    r"(?:^|\.)(?:(?:openai|anthropic|googleapis|(?:openai|ai|cognitiveservices)\.azure)\.com$|bedrock[\w-]*\.)"
+)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _LONGEST_ID = 1024
 _LONGEST_LABEL = 128
@@ -56,11 +59,14 @@ def is_ours(base: Base, config: Config) -> bool:
     return local and is_announced(base.port)
 
 
-def may_be_ours(base: Base) -> bool:
-    """Another machine of the app's own network, where nothing shows a proxy of ours before it answers."""
-    with suppress(ValueError):
-        return ipaddress.ip_address(base.host).is_private and not _is_local(base.host)
-    return is_private_name(base.host) and not _is_local(base.host)
+def to_tell(base: Base, context: Context, config: Config) -> Context:
+    """As much of the context as a host may hear. Nothing shows a distant proxy of ours before it answers."""
+    if is_ours(base, config):
+        return context
+    if not context.opted_out or _is_local(base.host) or _PROVIDER.search(base.host):
+        return NO_CONTEXT
+    named = context.conversation_id if _is_private(base.host) else None
+    return Context(named, opted_out=True, partial=bool(context.conversation_id or context.user))
 
 
 def context_headers(context: Context) -> list[Header]:
@@ -70,6 +76,7 @@ def context_headers(context: Context) -> list[Header]:
         b"x-loop-user": _short(context.user or ""),
         b"x-loop-labels": ",".join(labels),
         b"x-loop-capture": "off" if context.opted_out else "",
+        b"x-loop-partial": "1" if context.partial else "",
     }
     # Whatever the text holds, it must not make the client or the server refuse the call.
     cleaned = ((name, _CONTROL.sub(" ", value).strip().encode()) for name, value in values.items())
@@ -78,6 +85,12 @@ def context_headers(context: Context) -> list[Header]:
 
 def _short(text: str) -> str:
     return text if len(text) <= _LONGEST_ID else hashlib.sha256(text.encode()).hexdigest()
+
+
+def _is_private(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_private
+    return is_private_name(host)
 
 
 def _is_local(host: str) -> bool:

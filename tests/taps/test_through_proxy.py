@@ -11,6 +11,7 @@ from gateway.core.context import read_context
 from gateway.core.sample_id import new_sample_id
 from gateway.taps import proxies
 from gateway.taps.scope import stated_context
+from tests.support import wait_for
 from tests.support.server import Reply
 from tests.taps.support import Tap, chat_body, loop_headers, openai_client
 
@@ -49,11 +50,21 @@ def test_a_distant_proxy_is_known_by_its_path_or_once_it_has_answered(tap, provi
     assert "/s/SOURCE" in caplog.text
 
 
+OFF = {"x-loop-capture": "off", "x-loop-partial": "1"}
+
+
 @pytest.mark.parametrize(
     ("host", "told"),
-    [("gateway:8080", True), ("llm.team.svc", True), ("10.1.2.3", True), ("api.example.com", False)],
+    [
+        *(
+            (host, OFF | {"x-loop-conversation-id": "c"})
+            for host in ("gateway:8080", "llm.team.svc", "10.1.2.3")
+        ),
+        *((host, OFF) for host in ("llm.example.com", "notopenai.com")),
+        *((host, {}) for host in ("api.openai.com", "bedrock-runtime.us-east-1.amazonaws.com")),
+    ],
 )
-def test_an_opt_out_and_no_more_goes_to_any_machine_of_the_apps_own_network(tap, host, told):
+def test_a_host_that_may_be_our_proxy_hears_of_an_opt_out_and_no_more(tap, host, told):
     sent = []
     client = httpx.Client(
         transport=httpx.MockTransport(lambda each: sent.append(each) or httpx.Response(400))
@@ -61,8 +72,31 @@ def test_an_opt_out_and_no_more_goes_to_any_machine_of_the_apps_own_network(tap,
     for opt_out in (True, False):
         with capture(**tap.options, conversation_id="c", user="ana", opt_out=opt_out):
             client.post(f"http://{host}/v1/chat/completions", json=chat_body())
-    opting_out = {"x-loop-conversation-id": "c", "x-loop-capture": "off"}
-    assert list(map(loop_headers, sent)) == [opting_out if told else {}, {}]
+    assert list(map(loop_headers, sent)) == [told, {}]
+
+
+@pytest.mark.parametrize("host", ["llm.example.com", "gateway"])
+@pytest.mark.parametrize("named", [False, True])
+def test_a_first_opt_out_bars_its_whole_conversation_at_a_distant_proxy(tap, proxy, host, named):
+    class Tunnel(httpx.HTTPTransport):
+        def handle_request(self, request):
+            there = f"{proxy.url}{request.url.path}"
+            return super().handle_request(
+                httpx.Request("POST", there, content=request.read(), headers=loop_headers(request))
+            )
+
+    before = {name: proxy.count(name) for name in ("skipped_total", "captured_total")}
+    client, history = httpx.Client(transport=Tunnel(), base_url=f"https://{host}/v1"), []
+    for turn in range(3):
+        history.append({"role": "user", "content": f"Turn {turn} at {host}, {named}, is not for training"})
+        with capture(**tap.options, conversation_id=host if named else None, user="ana", opt_out=not turn):
+            history.append(
+                client.post("/chat/completions", json=chat_body(messages=history)).json()["choices"][0][
+                    "message"
+                ]
+            )
+    wait_for(lambda: sum(map(proxy.count, before)) >= sum(before.values()) + 3)
+    assert proxy.count("captured_total") == before["captured_total"]
 
 
 def test_someone_elses_sample_id_is_no_sign_of_our_proxy(tap, provider):
