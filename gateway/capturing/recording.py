@@ -52,7 +52,7 @@ class Recording:
         )
         self._open = self._uploading = True
         self._unnoticed = context.opted_out
-        if context.conversation_id:
+        if context.conversation_id and not context.partial:
             self._notice()
         self._hold(OVERHEAD_BYTES)
 

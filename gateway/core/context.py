@@ -29,6 +29,7 @@ _WANTED = frozenset(
         b"x-loop-user",
         b"x-loop-labels",
         b"x-loop-capture",
+        b"x-loop-partial",
     )
 )
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -41,6 +42,8 @@ class Context(NamedTuple):
     opted_out: bool = False
     traceparent: str | None = None
     metadata: tuple[tuple[str, str], ...] = ()
+    #: The caller's other turns may name a user or a conversation that this one doesn't, or the reverse.
+    partial: bool = False
 
     def over(self, outer: "Context") -> "Context":
         """This context, with what it leaves open taken from `outer`. An opt-out in either holds."""
@@ -51,6 +54,7 @@ class Context(NamedTuple):
             self.opted_out or outer.opted_out,
             self.traceparent or outer.traceparent,
             outer.metadata + self.metadata,
+            self.partial or outer.partial,
         )
 
 
@@ -72,6 +76,7 @@ def read_context(headers: Iterable[tuple[bytes, bytes]]) -> Context:
         opted_out=any(name == b"x-loop-capture" and value.lower() != "on" for name, value in wanted),
         traceparent=traceparent[0] if traceparent else None,
         metadata=tuple((key, found[name]) for name, key in _METADATA_HEADERS.items() if found.get(name)),
+        partial=b"x-loop-partial" in found,
     )
 
 

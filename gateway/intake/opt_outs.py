@@ -82,7 +82,8 @@ def _named(exchange: Exchange, keyed: Keyed) -> list[Tombstone]:
     ]
     if given_id := exchange.context.conversation_id:
         placed.append(opted_out(keyed, source, keyed.conversation(given_id), at))
-    elif exchange.unread:  # Its id or its user may be in the part that is missing.
+    # Its id or its user may be in the part that is missing.
+    if exchange.context.partial or (exchange.unread and not given_id):
         anyones = Opening.of(exchange.prompt.messages, None).of_anyone(keyed, source)
         placed += [opted_out(keyed, source, key, at, at + DAY) for key in anyones[-1:]]
     return placed
