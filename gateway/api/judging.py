@@ -26,12 +26,14 @@ _TRIAL_SECONDS = 90
 
 def add_grader(call: ApiCall) -> Json:
     return {
-        "grader": definitions.add(call.store, "grader", definitions.redacted_grader(call.body, call.redact))
+        "grader": definitions.add(
+            call.store, "grader", definitions.redacted("grader", call.body, call.redact)
+        )
     }
 
 
 def try_grader(call: ApiCall) -> Json:
-    grader = Grader(definitions.redacted_grader(call.body, call.redact))
+    grader = Grader(definitions.redacted("grader", call.body, call.redact))
     traces = _newest(call, grader.record, _limit(call, 10))
     return {"items": [{"trace_id": it["id"], **grade([grader], case_of(it)).as_json()} for it in traces]}
 
@@ -67,11 +69,13 @@ def list_candidates(call: ApiCall) -> Json:
 
 
 def add_judge(call: ApiCall) -> Json:
-    return {"judge": definitions.add(call.store, "judge", definitions.redacted_judge(call.body, call.redact))}
+    return {
+        "judge": definitions.add(call.store, "judge", definitions.redacted("judge", call.body, call.redact))
+    }
 
 
 def try_judge(call: ApiCall) -> Json:
-    judge = definitions.redacted_judge(call.body, call.redact)
+    judge = definitions.redacted("judge", call.body, call.redact)
     if not judge["model"]:
         raise invalid("model: name the model to ask.")
     traces = list(_newest(call, judge["selection"], _limit(call, 3, 10)))

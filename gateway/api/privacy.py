@@ -3,7 +3,7 @@
 import threading
 from dataclasses import asdict
 from functools import partial
-from typing import Annotated, Self, get_args
+from typing import Annotated, Self
 
 from pydantic import StringConstraints, model_validator
 
@@ -17,7 +17,7 @@ from gateway.loop.embedded.values import invalid, no_such_trace
 from gateway.privacy import exclusion, rescan
 from gateway.privacy.access import gather
 from gateway.privacy.erasure import Eraser
-from gateway.privacy.finding import Kind, Target, user_labels
+from gateway.privacy.finding import Target, user_labels
 from gateway.store import audit
 
 _AUDIT_PAGE = 50
@@ -68,8 +68,7 @@ def include(call: ApiCall) -> Json:
 
 
 def erase(call: ApiCall) -> Json:
-    [target] = [Target(kind, call.body[kind]) for kind in get_args(Kind) if call.body.get(kind)]
-    eraser = Eraser(call.backend, target)
+    eraser = Eraser(call.backend, Target.named_in(call.body))
     plan = eraser.survey()
     if call.body.get("dry_run"):
         return plan

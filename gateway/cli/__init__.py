@@ -1,4 +1,8 @@
-"""The `loop-gateway` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
+"""The `loop-gateway` command.
+
+Each subcommand is a module with `run(args)`, which may give an exit
+code, and with `add_arguments(parser)` if it has any of its own.
+"""
 
 import argparse
 import os
@@ -11,6 +15,7 @@ from keyword import iskeyword
 from threading import current_thread, main_thread
 from typing import NoReturn
 
+from gateway.cli.shared import Declined
 from gateway.core.errors import Refusal, UserError
 
 _COMMANDS = {
@@ -64,7 +69,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         if name in argv:  # Only the command in use is imported.
             module = import_module(f"{__name__}.{name.replace('-', '_')}{'_' * iskeyword(name)}")
             command.set_defaults(run=module.run)
-            module.add_arguments(command)
+            if hasattr(module, "add_arguments"):
+                module.add_arguments(command)
             _add_shared(command, json=name not in _SERVERS)
     return parser.parse_args(argv or ["--help"])
 
@@ -97,12 +103,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = _parse(sys.argv[1:] if argv is None else argv)
         with _unwinding_on_signals() if args.command not in _SERVERS else nullcontext():
-            code: int = args.run(args)
+            code: int = args.run(args) or 0
         sys.stdout.flush()
         return code
     except (UserError, Refusal) as error:
         print(f"loop-gateway: {error}", file=sys.stderr)
         return 2
+    except Declined as answer:
+        print(answer, file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # The reader has seen enough, as `head` does.

@@ -11,10 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--user", metavar="U", type=name, required=True, help="as the app sends it")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     with backend_from(args) as backend:
         found = gather(backend, args.user, operator())
     print_json(found)
     rest = f"{len(found['undelivered']):,} undelivered, {counted(len(found['history']), 'turn')} of history"
     print(f"{counted(len(found['traces']), 'trace')}, {rest}.", *found["notes"], file=sys.stderr)
-    return 0

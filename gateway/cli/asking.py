@@ -2,12 +2,13 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Protocol, TypeVar
 
 from gateway.cli.progress import progress_line
-from gateway.cli.shared import between, confirmed, counted, name, printable
+from gateway.cli.shared import between, confirm, counted, name, printable
 from gateway.core.errors import UserError
 from gateway.core.values import Json
 from gateway.delivery.backend import Backend
@@ -21,9 +22,7 @@ T_co = TypeVar("T_co", covariant=True)
 class Work(Protocol[T_co]):
     calls: int
     done: int
-
-    @property
-    def failures(self) -> Mapping[str, int]: ...
+    failures: Counter[str]
 
     def run(self, redact: Redact, concurrency: int, progress: Callable[[], None]) -> T_co: ...
 
@@ -35,25 +34,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--yes", action="store_true", help="don't ask first")
 
 
-def agreed(args: argparse.Namespace, calls: str) -> bool:
-    print(printable(f"This makes {calls}."), file=sys.stderr)
-    return bool(args.yes or confirmed("Go ahead?", "No call was made"))
-
-
 def redactor(backend: Backend) -> Redact:
     return partial(Redactors.loaded(backend.config, backend.store.keyed.secret).remarks, backend.store)
 
 
-def carry_out(args: argparse.Namespace, backend: Backend, work: Work[T_co], *models: Model) -> T_co:
+def carry_out(
+    args: argparse.Namespace, backend: Backend, work: Work[T_co], calls: str, *models: Model
+) -> T_co:
+    """`calls` says what the user is about to pay for."""
+    print(printable(f"This makes {calls}."), file=sys.stderr)
+    confirm(args, "Go ahead?", "No call was made")
+
+    def progress() -> None:
+        show(f"{work.done:,} of {work.calls:,}. {bill(reduce(Usage.plus, (each.usage for each in models)))}")
+
     try:
         with progress_line() as show:
-            return work.run(
-                redactor(backend),
-                args.concurrency,
-                lambda: show(
-                    f"{work.done:,} of {work.calls:,}. {bill(reduce(Usage.plus, (e.usage for e in models)))}"
-                ),
-            )
+            return work.run(redactor(backend), args.concurrency, progress)
     except UserError as error:
         kept = f"{work.done:,} of {work.calls:,} are done and kept; run this again to go on."
         raise UserError(f"{error} {kept}") from None

@@ -8,10 +8,6 @@ from gateway.cli.checks import run_checks
 from gateway.cli.shared import command_line, config_from, print_json, printable
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It has none of its own."""
-
-
 def run(args: argparse.Namespace) -> int:
     results = []
     for result in run_checks(partial(config_from, args), partial(command_line, args)):

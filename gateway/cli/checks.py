@@ -6,8 +6,7 @@ import secrets
 import shlex
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
-from functools import partial
+from contextlib import closing
 from typing import Literal, NamedTuple
 
 from sqlalchemy import delete, insert
@@ -16,7 +15,8 @@ from gateway.config import ADMIN_KEY_FILE, DATABASE_FILE, Config, admin_key, pre
 from gateway.core.errors import Refusal, UserError
 from gateway.core.logs import describe
 from gateway.core.trace import Redacted
-from gateway.loop import Loop, LoopError, open_loop
+from gateway.loop import LoopError
+from gateway.loop.embedded import EmbeddedLoop
 from gateway.loop.hosted import HostedLoop
 from gateway.proxy.connection import UpstreamError
 from gateway.proxy.transport import Request
@@ -60,17 +60,17 @@ def run_checks(load: Callable[[], Config], command: Callable[[str], str]) -> Ite
             yield Result(name, "skipped", "Mend the config first.")
         return
     yield Result("config", "ok", "Every setting is valid.")
-    yield _attempt("listen", partial(_exposure, config))
-    yield _attempt("redaction", partial(_policy, config))
+    yield _attempt("listen", _exposure, config)
+    yield _attempt("redaction", _policy, config)
     for name in config.upstreams:
-        yield _attempt(f"upstreams.{name}", partial(_upstream, config, name))
+        yield _attempt(f"upstreams.{name}", _upstream, config, name)
     yield from _store_and_loop(config, command)
-    yield _attempt("model", partial(_model, config))
+    yield _attempt("model", _model, config)
 
 
-def _attempt(name: str, check: Callable[[], Verdict]) -> Result:
+def _attempt(name: str, check: Callable[..., Verdict], *arguments: object) -> Result:
     try:
-        return Result(name, *check())
+        return Result(name, *check(*arguments))
     except (UserError, Refusal) as error:
         return Result(name, "failed", str(error))
     except Exception as error:
@@ -198,42 +198,25 @@ def _judge(answer: _Listing, *, stored_key: bool, keyed_sources: bool) -> Verdic
 
 
 def _store_and_loop(config: Config, command: Callable[[str], str]) -> Iterator[Result]:
-    loop: Loop | None = None
-    with ExitStack() as opened:
-
-        def try_store() -> Verdict:
-            nonlocal loop
-            store = opened.enter_context(closing(Store(config)))
-            if not config.loop:
-                loop = opened.enter_context(closing(open_loop(config, store)))
-            return _writable(config, store)
-
-        def try_reading() -> Verdict:
-            nonlocal loop
-            assert config.loop
-            hosted = opened.enter_context(closing(HostedLoop(config.loop)))
-            hosted.consents()
-            loop = hosted
-            return "ok", "The key can read consent."
-
-        yield _attempt("store", try_store)
-        yield _attempt("data_dir", partial(_private, config))
-        if config.loop:
-            yield _attempt("loop:read", partial(_scoped, "loop:read", try_reading))
-            yield _attempt("loop:write", partial(_scoped, "loop:write", partial(_try_writing, config)))
-        elif loop:
-            yield Result("loop", "ok", "The embedded loop is in the store, and needs no key.")
-        else:
-            yield Result("loop", "skipped", "The embedded loop is in the store. Mend that first.")
-        if loop:
-            yield _attempt("consent", partial(_consent, config, loop, command))
-        else:
-            yield Result("consent", "skipped", "It can't be read until the loop can.")
+    """Each opens what it needs, so that a hosted loop is tried whatever is wrong with the store."""
+    yield (readable := _attempt("store", _writable, config))
+    yield _attempt("data_dir", _private, config)
+    if config.loop:
+        yield (readable := _attempt("loop:read", _scoped, "loop:read", _try_reading, config))
+        yield _attempt("loop:write", _scoped, "loop:write", _try_writing, config)
+    elif readable.status == "failed":
+        yield Result("loop", "skipped", "The embedded loop is in the store. Mend that first.")
+    else:
+        yield Result("loop", "ok", "The embedded loop is in the store, and needs no key.")
+    if readable.status == "ok" or (readable.status == "warning" and not config.loop):
+        yield _attempt("consent", _consent, config, command)
+    else:
+        yield Result("consent", "skipped", "It can't be read until the loop can.")
 
 
-def _writable(config: Config, store: Store) -> Verdict:
+def _writable(config: Config) -> Verdict:
     name = f"check-{secrets.token_hex(8)}"
-    with store.write() as db:
+    with closing(Store(config)) as store, store.write() as db:
         db.execute(insert(schema.settings), {"name": name, "value": ""})
         db.execute(delete(schema.settings).where(schema.settings.c.name == name))
     if config.store and not config.admin_key:
@@ -259,21 +242,26 @@ def _private(config: Config) -> Verdict:
     return "ok", f"{folder} is writable, and its files are private."
 
 
-def _scoped(scope: str, probe: Callable[[], Verdict]) -> Verdict:
+def _scoped(scope: str, probe: Callable[[HostedLoop], Verdict], config: Config) -> Verdict:
+    assert config.loop
     try:
-        return probe()
+        with closing(HostedLoop(config.loop)) as loop:
+            return probe(loop)
     except LoopError as error:
         if error.status == 403 and error.code != "LOOP_COMING_SOON":
             return "failed", f"The key lacks this scope (HTTP 403). Give `loop.api_key` {scope}."
         return "warning" if error.status == 429 else "failed", str(error)
 
 
-def _try_writing(config: Config) -> Verdict:
+def _try_reading(loop: HostedLoop) -> Verdict:
+    loop.consents()
+    return "ok", "The key can read consent."
+
+
+def _try_writing(loop: HostedLoop) -> Verdict:
     """Posts a trace with no source, model or messages, which a loop can only turn down."""
-    assert config.loop
     try:
-        with closing(HostedLoop(config.loop)) as loop:
-            [(trace_id, *_)] = loop.post([Redacted(b"{}")])
+        [(trace_id, *_)] = loop.post([Redacted(b"{}")])
     except LoopError as error:
         if error.status not in _INVALID:
             raise
@@ -283,8 +271,10 @@ def _try_writing(config: Config) -> Verdict:
     return "ok", "The key can post: an empty trace was turned down as invalid, not as forbidden."
 
 
-def _consent(config: Config, loop: Loop, command: Callable[[str], str]) -> Verdict:
-    given = {each.source: each for each in loop.consents() if each.enabled}
+def _consent(config: Config, command: Callable[[str], str]) -> Verdict:
+    with closing(HostedLoop(config.loop) if config.loop else Store(config)) as opened:
+        loop = EmbeddedLoop(opened) if isinstance(opened, Store) else opened
+        given = {each.source: each for each in loop.consents() if each.enabled}
     expected = list(config.source_keys or config.sources or [config.default_source])
     missing = [name for name in expected if name not in given]
     if len(missing) == len(expected):

@@ -2,21 +2,16 @@
 
 import argparse
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from gateway.cli.asking import redactor
-from gateway.cli.shared import backend_from, print_json, printable, read_text
+from gateway.cli.shared import printable, read_text, report
 from gateway.config.document import parse_yaml
 from gateway.core.errors import ConfigError, Refusal, UserError
 from gateway.core.values import Json
+from gateway.delivery.backend import Backend
 from gateway.judging import definitions, specs
-
-_KINDS: dict[str, tuple[type[specs.Spec], Callable[[Json, definitions.Redact], Json]]] = {
-    "grader": (specs.Grader, definitions.redacted_grader),
-    "judge": (specs.Judge, definitions.redacted_judge),
-}
 
 
 def add_actions(parser: argparse.ArgumentParser, kind: definitions.Kind, fields: str) -> Any:
@@ -28,24 +23,18 @@ def add_actions(parser: argparse.ArgumentParser, kind: definitions.Kind, fields:
     return actions
 
 
-def change(args: argparse.Namespace, kind: definitions.Kind, then: str) -> int:
+def change(args: argparse.Namespace, backend: Backend, kind: definitions.Kind, then: str) -> None:
     """`then` says what to do with a new one."""
-    with backend_from(args) as backend:
-        backend.embedded()
-        if args.action == "retire":
-            record, said = definitions.retire(backend.store, kind, args.name), "is retired."
-        else:
-            model, redacted = _KINDS[kind]
-            try:
-                spec = redacted(specs.checked(model, _read(args.file)), redactor(backend))
-            except (ConfigError, Refusal) as error:
-                raise UserError(printable(f"{args.file}: {error}")) from None
-            record, said = definitions.add(backend.store, kind, spec), f"is saved. {then}"
-    if args.json:
-        print_json({kind: record})
+    if args.action == "retire":
+        record, said = definitions.retire(backend.store, kind, args.name), "is retired."
     else:
-        print(printable(f"The {kind} {record['name']} {said}"))
-    return 0
+        try:
+            spec = specs.checked(specs.Grader if kind == "grader" else specs.Judge, _read(args.file))
+            spec = definitions.redacted(kind, spec, redactor(backend))
+        except (ConfigError, Refusal) as error:
+            raise UserError(printable(f"{args.file}: {error}")) from None
+        record, said = definitions.add(backend.store, kind, spec), f"is saved. {then}"
+    report(args, {kind: record}, f"The {kind} {record['name']} {said}")
 
 
 def _read(path: str) -> Json:

@@ -11,10 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from gateway.demo.run import run_demo
 
     if args.config or args.data_dir:
         print("The demo has its own settings and data folder, so it ignores --config and --data-dir.\n")
     run_demo(args.port)
-    return 0

@@ -1,7 +1,7 @@
 """The flags that select traces."""
 
 import argparse
-from collections.abc import Callable
+from functools import partial
 
 from gateway.cli.shared import name, source
 from gateway.core.errors import UserError
@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser, *, model: str = "--model") ->
     add("--attr", metavar="KEY:VALUE", action="append", help="only traces with this attribute")
     add("--unlabelled", action="store_true", help="only traces with no label")
     add("--author", metavar="A", type=name, help="only traces with feedback from this author")
-    add("--from", metavar="DATE", type=_time(end=False), help="a date or a time, in UTC")
-    add("--to", metavar="DATE", type=_time(end=True), help="a date takes in its whole day")
+    add("--from", metavar="DATE", type=_time, help="a date or a time, in UTC")
+    add("--to", metavar="DATE", type=partial(_time, end=True), help="a date takes in its whole day")
     return group
 
 
@@ -33,11 +33,8 @@ def query(args: argparse.Namespace) -> Json:
     return {name: "true" if given[name] is True else given[name] for name in _NAMES if given[name]}
 
 
-def _time(*, end: bool) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        try:
-            return iso(moment(text, end=end))
-        except (ValueError, OverflowError):
-            raise argparse.ArgumentTypeError("write it as 2026-01-31 or 2026-01-31T09:30:00Z") from None
-
-    return parse
+def _time(text: str, *, end: bool = False) -> str:
+    try:
+        return iso(moment(text, end=end))
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError("write it as 2026-01-31 or 2026-01-31T09:30:00Z") from None

@@ -5,9 +5,18 @@ import sys
 
 from gateway.cli import asking
 from gateway.cli import definitions as actions
-from gateway.cli.shared import backend_from, between, command_line, counted, name, print_json, print_table
+from gateway.cli.shared import (
+    backend_from,
+    between,
+    command_line,
+    counted,
+    name,
+    report,
+    table,
+)
 from gateway.core.errors import UserError
 from gateway.core.values import Json
+from gateway.delivery.backend import Backend
 from gateway.judging import definitions, trust
 from gateway.models.client import Model
 from gateway.models.judge_run import JudgeRun
@@ -23,18 +32,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.action == "run":
-        return _run(args)
-    if args.action != "list":
-        return actions.change(args, "judge", f"Use it with: {command_line(args, 'judge run NAME')}")
-    with backend_from(args) as backend, backend.store.read() as db:
+    with backend_from(args) as backend:
         backend.embedded()
-        judges = trust.judges(db)
-    if args.json:
-        print_json({"judges": judges})
-    else:
-        heads = ("NAME", "MODEL", "ALSO REVIEWED", "KAPPA", "FALSE PASS", "FALSE FAIL", "TRAINED ON")
-        print_table(heads, list(map(_row, judges)))
+        if args.action == "run":
+            return _run(args, backend)
+        if args.action == "list":
+            with backend.store.read() as db:
+                judges = trust.judges(db)
+            heads = ("NAME", "MODEL", "ALSO REVIEWED", "KAPPA", "FALSE PASS", "FALSE FAIL", "TRAINED ON")
+            report(args, {"judges": judges}, table(heads, map(_row, judges)))
+        else:
+            actions.change(args, backend, "judge", f"Use it with: {command_line(args, 'judge run NAME')}")
     return 0
 
 
@@ -44,30 +52,23 @@ def _row(judge: Json) -> tuple[object, ...]:
     return judge["name"], judge["model"] or "", *agreement, "yes" if judge["trusted"] else "no: it disagrees"
 
 
-def _run(args: argparse.Namespace) -> int:
+def _run(args: argparse.Namespace, backend: Backend) -> int:
     """Exits with 1 if every call failed."""
-    with backend_from(args) as backend:
-        backend.embedded()
-        with backend.store.read() as db:
-            judge = definitions.find(db, "judge", args.name)
-            if judge["id"] in trust.distrusted(db):
-                print(
-                    "This judge disagrees with the reviewers, so its scores train nothing.", file=sys.stderr
-                )
-        if not (named := args.model or judge["model"]):
-            raise UserError("The judge names no model. Add --model M.")
-        model = Model(backend.config, named, args.upstream)
-        work, run = JudgeRun(backend, judge, model, args.limit), None
-        if work.calls:
-            resuming = ", to finish a run that was cut short" * bool(work.resumed)
-            if not asking.agreed(args, f"{counted(work.calls, 'call')} to {model}{resuming}"):
-                return 1
-            run = asking.carry_out(args, backend, work, model)
-    if args.json:
-        print_json({"run": run, **asking.billed(model.usage)})
-    elif run:
+    with backend.store.read() as db:
+        judge = definitions.find(db, "judge", args.name)
+        if judge["id"] in trust.distrusted(db):
+            print("This judge disagrees with the reviewers, so its scores train nothing.", file=sys.stderr)
+    if not (named := args.model or judge["model"]):
+        raise UserError("The judge names no model. Add --model M.")
+    model = Model(backend.config, named, args.upstream)
+    work, run = JudgeRun(backend, judge, model, args.limit), None
+    said = "Nothing to judge: what the judge selects is scored already, or is in another run."
+    if work.calls:
+        resuming = ", to finish a run that was cut short" * bool(work.resumed)
+        run = asking.carry_out(
+            args, backend, work, f"{counted(work.calls, 'call')} to {model}{resuming}", model
+        )
         mean = "" if run["mean_score"] is None else f", {run['mean_score']:.2f} on average"
-        print(f"Scored: {run['scored']:,}{mean}. Failed: {run['failed']:,}. {asking.bill(model.usage)}")
-    else:
-        print("Nothing to judge: what the judge selects is scored already, or is in another run.")
-    return int(0 < work.done == sum(work.failures.values()))
+        said = f"Scored: {run['scored']:,}{mean}. Failed: {run['failed']:,}. {asking.bill(model.usage)}"
+    report(args, {"run": run, **asking.billed(model.usage)}, said)
+    return int(0 < work.done == work.failures.total())

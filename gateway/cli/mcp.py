@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if not find_spec("mcp"):
         raise UserError("This needs the MCP SDK. Install it with: pip install 'loop-gateway[mcp]'")
     from gateway.api.mcp.server import serve
@@ -25,4 +25,3 @@ def run(args: argparse.Namespace) -> int:
     store = "PostgreSQL" if config.store else config.data_dir.resolve()
     print(f"Serving the loop in {store} over standard input and output.", file=sys.stderr)
     asyncio.run(serve(config, allow_consent=args.allow_consent))
-    return 0

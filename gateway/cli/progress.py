@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_line() -> Iterator[Callable[[str], None]]:
+def progress_line(quiet_seconds: float | None = None) -> Iterator[Callable[[str], None]]:
+    """Nothing is shown in the first `quiet_seconds`."""
     terminal = sys.stderr.isatty()
     every = 0.2 if terminal else 5
-    due = time.monotonic() + every
+    due = time.monotonic() + (every if quiet_seconds is None else quiet_seconds)
 
     def show(text: str) -> None:
         nonlocal due

@@ -3,15 +3,16 @@
 import argparse
 import io
 import json
-import os
 import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any, BinaryIO, TextIO
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TextIO
 
 from gateway.cli import score
+from gateway.cli.progress import progress_line
 from gateway.cli.shared import config_from
 from gateway.core.errors import UserError
 from gateway.redacting.policy import build_redactor
@@ -24,51 +25,38 @@ _QUIET_SECONDS = 2.0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="default: standard input")
-    rows = parser.add_mutually_exclusive_group()
-    rows.add_argument(
-        "--jsonl", action="store_true", help='read rows {"text"}, and write a row {"text", "spans"} for each'
-    )
-    rows.add_argument(
-        "--score",
-        action="store_true",
-        help='read labelled rows {"text", "spans"}, and print the misses, recall and precision',
-    )
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--jsonl", action="store_true", help='read rows {"text"}, and write a row {"text", "spans"} for each')
+    add("--score", action="store_true", help='read labelled rows {"text", "spans"}; print misses and recall')
     names = parser.add_mutually_exclusive_group()
     names.add_argument("--all-names", action="store_true", help="remove well-known people and characters too")
     names.add_argument("--no-names", action="store_true", help="leave people's names; needs no model")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     with _open(args.file) as stream:
         redactor = _redactor(args)
         source, out = _decoded(stream), sys.stdout.buffer
-        scored, as_json = None, getattr(args, "json", False)
         try:
-            with _Progress() as progress:
-                if args.score:
-                    scored = _score(redactor, source, progress)
-                elif args.jsonl:
-                    _redact_rows(redactor, source, out, progress)
-                else:
-                    result = _redact_document(redactor, source.read(), progress)
-                    out.write(
-                        _as_json(result)
-                        if as_json
-                        else result.text.encode(source.encoding, source.errors or "")
-                    )
-            if scored:
-                scored.print(as_json)
-            sys.stdout.flush()
+            if args.score:
+                _score(redactor, source).report(args)
+            elif args.jsonl:
+                for _, row in _rows(source, 'With --jsonl each line must look like {"text": "..."}.'):
+                    out.write(_as_json(redactor.redact(row["text"])))
+                    out.flush()
+            else:
+                result = _redact_document(redactor, source.read())
+                out.write(
+                    _as_json(result)
+                    if args.json
+                    else result.text.encode(source.encoding, source.errors or "")
+                )
         except RedactionError as error:
             raise UserError(f"{error} The rest of the input was not written.") from None
         except UnicodeError:
             raise UserError(
                 f"The input starts as {source.encoding} but isn't. Convert it to UTF-8."
             ) from None
-        except BrokenPipeError:
-            # The reader has all it wants. Python would complain again when it flushes on exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), out.fileno())
-    return 0
 
 
 def _redactor(args: argparse.Namespace) -> Redactor:
@@ -98,58 +86,31 @@ def _decoded(stream: io.BufferedReader) -> TextIO:
     return io.TextIOWrapper(stream, encoding, errors, newline="\n")
 
 
-class _Progress:
-    """Reports on standard error, once the work has taken long enough to wonder about."""
-
-    def __init__(self) -> None:
-        self._due = time.monotonic() + _QUIET_SECONDS
-        self._in_place = sys.stderr.isatty()
-        self._shown = False
-
-    def __enter__(self) -> "_Progress":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._shown and self._in_place:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-
-    def report(self, done: str) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + (0.2 if self._in_place else 5)
-            self._shown = True
-            print(f"Redacting: {done}", end="\r" if self._in_place else "\n", file=sys.stderr, flush=True)
-
-
-def _redact_rows(redactor: Redactor, source: TextIO, out: BinaryIO, progress: _Progress) -> None:
-    for _, row in _rows(source, progress, 'With --jsonl each line must look like {"text": "..."}.'):
-        out.write(_as_json(redactor.redact(row["text"])))
-        out.flush()
-
-
-def _score(redactor: Redactor, source: TextIO, progress: _Progress) -> score.Score:
+def _score(redactor: Redactor, source: TextIO) -> score.Score:
     scored, fix = score.Score(), f"With --score each line must look like {score.ROW}."
-    for number, row in _rows(source, progress, fix):
+    for number, row in _rows(source, fix):
         scored.add(number, row["text"], score.labels_of(row, number), redactor.redact(row["text"]).spans)
     if not scored.rows:
         raise UserError(f"There are no rows to score. {fix}")
     return scored
 
 
-def _rows(source: TextIO, progress: _Progress, fix: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(source, 1):
-        if not line.strip():
-            continue
-        try:
-            row: Any = json.loads(line, parse_int=float)
-        except (ValueError, RecursionError):
-            raise UserError(f"Line {number} is not valid JSON. {fix}") from None
-        if not isinstance(row, dict) or not isinstance(row.get("text"), str):
-            raise UserError(f'Line {number} has no string under "text". {fix}')
-        yield number, row
-        progress.report(f"line {number:,}")
+def _rows(source: TextIO, fix: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    with progress_line(_QUIET_SECONDS) as show:
+        for number, line in enumerate(source, 1):
+            if not line.strip():
+                continue
+            try:
+                row: Any = json.loads(line, parse_int=float)
+            except (ValueError, RecursionError):
+                raise UserError(f"Line {number} is not valid JSON. {fix}") from None
+            if not isinstance(row, dict) or not isinstance(row.get("text"), str):
+                raise UserError(f'Line {number} has no string under "text". {fix}')
+            yield number, row
+            show(f"Redacting: line {number:,}")
 
 
-def _redact_document(redactor: Redactor, text: str, progress: _Progress) -> RedactedText:
+def _redact_document(redactor: Redactor, text: str) -> RedactedText:
     """Redact the text as one, so that JSON, tables and key blocks stay whole, and show that work goes on."""
     if _WIDE.search(text):
         raise UserError("The input holds UTF-16 or binary data, which can't be read. Convert it to UTF-8.")
@@ -157,17 +118,14 @@ def _redact_document(redactor: Redactor, text: str, progress: _Progress) -> Reda
 
     def tick() -> None:
         while not finished.wait(0.5):
-            progress.report(
-                f"{len(text) / 1e6:.1f} million characters, {time.monotonic() - began:.0f} s so far"
-            )
+            show(f"Redacting: {len(text) / 1e6:.1f} million characters, {time.monotonic() - began:.0f} s")
 
-    ticker = threading.Thread(target=tick, daemon=True)
-    ticker.start()
-    try:
-        return redactor.redact(text)
-    finally:
-        finished.set()
-        ticker.join()
+    with progress_line(_QUIET_SECONDS) as show, ThreadPoolExecutor(1) as ticking:
+        ticking.submit(tick)
+        try:
+            return redactor.redact(text)
+        finally:
+            finished.set()
 
 
 def _as_json(result: RedactedText) -> bytes:

@@ -6,7 +6,14 @@ from collections import Counter
 from dataclasses import asdict
 
 from gateway.cli.progress import progress_line
-from gateway.cli.shared import backend_from, confirmed, counted, operator, print_json, read_text
+from gateway.cli.shared import (
+    backend_from,
+    confirm,
+    counted,
+    operator,
+    read_text,
+    report,
+)
 from gateway.core.errors import UserError
 from gateway.privacy.rescan import Rescan, values_of
 
@@ -19,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--yes", "-y", action="store_true", help="don't ask")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if args.kind and args.values is None:
         raise UserError("--kind says what the values are, so give --values too.")
     lines = None if args.values is None else read_text(args.values).splitlines()
@@ -28,15 +35,10 @@ def run(args: argparse.Namespace) -> int:
         rescan = Rescan(backend, values, everything=not values)
         if not args.yes:
             print(_plan(rescan) if values else _EVERYTHING, file=sys.stderr)
-            if not confirmed("Remove?" if values else "Rescan?", "Nothing was changed"):
-                return 1
+            confirm(args, "Remove?" if values else "Rescan?", "Nothing was changed")
         outcome = rescan.run(operator(), lambda done: show(f"Read {counted(done, 'conversation')}"))
-    if args.json:
-        print_json(asdict(outcome))
-    else:
-        read = counted(outcome.conversations, "conversation")
-        print(f"Rescanned {read}, and changed {outcome.changed:,}.", *outcome.notes, sep="\n")
-    return 0
+    said = f"Rescanned {counted(outcome.conversations, 'conversation')}, and changed {outcome.changed:,}."
+    report(args, asdict(outcome), said, *outcome.notes)
 
 
 def _plan(rescan: Rescan) -> str:

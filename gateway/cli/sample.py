@@ -3,7 +3,7 @@
 import argparse
 
 from gateway.cli import asking, filters
-from gateway.cli.shared import backend_from, between, counted, name, print_json
+from gateway.cli.shared import backend_from, between, counted, name, report
 from gateway.judging.candidates import MOST
 from gateway.models.client import Model
 from gateway.models.sampling import Sampling
@@ -12,9 +12,7 @@ from gateway.models.sampling import Sampling
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", dest="asked", metavar="M", type=name, required=True, help="the model to ask")
-    add(
-        "-n", metavar="N", type=between(int, 1, MOST), default=1, help="candidates for each trace; default: 1"
-    )
+    add("-n", metavar="N", type=between(int, 1, MOST), default=1, help="for each trace; default: 1")
     add("--limit", metavar="N", type=between(int, 1, 10**9), help="at most this many calls, newest first")
     asking.add_arguments(parser)
     filters.add_arguments(parser, model="--answered-by")
@@ -26,13 +24,9 @@ def run(args: argparse.Namespace) -> int:
         model = Model(backend.config, args.asked, args.upstream)
         work = Sampling(backend, model, filters.query(args), args.n, args.limit)
         if work.calls:
-            if not asking.agreed(args, f"{counted(work.calls, 'call')} to {model}"):
-                return 1
-            asking.carry_out(args, backend, work, model)
-    failed = sum(work.failures.values())
-    if args.json:
-        print_json({"candidates": work.done - failed, "failed": failed, **asking.billed(model.usage)})
-    else:
-        print(f"New candidates: {work.done - failed:,}. Failed: {failed:,}. {asking.bill(model.usage)}")
-        print("One is trained on once graders or `judge run` have scored it.")
+            asking.carry_out(args, backend, work, f"{counted(work.calls, 'call')} to {model}", model)
+    failed = work.failures.total()
+    said = f"New candidates: {work.done - failed:,}. Failed: {failed:,}. {asking.bill(model.usage)}"
+    found = {"candidates": work.done - failed, "failed": failed, **asking.billed(model.usage)}
+    report(args, found, said, "One is trained on once graders or `judge run` have scored it.")
     return int(0 < work.done == failed)

@@ -1,11 +1,12 @@
 """`loop-gateway redact --score`: recall and precision on a user's own labelled rows."""
 
+import argparse
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from gateway.cli.shared import print_json, print_table
+from gateway.cli.shared import report, table
 from gateway.core.errors import UserError
 from redaction import Span
 
@@ -55,36 +56,33 @@ class Score:
         gone, wanted, allowed = (_cover(len(text), spans) for spans in (findings, counted, labels))
         for label in counted:
             found = all(gone[letter.start()] for letter in _LETTER.finditer(text, label.start, label.end))
-            self._count(label.kind, labelled=1, found=found)
+            self._tallies[label.kind].update(labelled=1, found=found)
             if not found:
                 self._misses.append(_entry(line, text, label))
         for finding in findings:
             if 1 in wanted[finding.start : finding.end]:
-                self._count(finding.kind, findings=1, right=1)
+                self._tallies[finding.kind].update(findings=1, right=1)
             elif 1 not in allowed[finding.start : finding.end]:
-                self._count(finding.kind, findings=1)
+                self._tallies[finding.kind].update(findings=1)
                 self._false.append(_entry(line, text, finding))
 
-    def _count(self, kind: str, **counts: int) -> None:
-        self._tallies[kind].update(counts)
-
-    def print(self, as_json: bool) -> None:
+    def report(self, args: argparse.Namespace) -> None:
         kinds = {kind: _figures(self._tallies[kind]) for kind in sorted(self._tallies)}
-        total = _figures(sum(self._tallies.values(), Counter()))
-        if as_json:
-            lists = {"misses": self._misses, "false_findings": self._false}
-            print_json({"rows": self.rows, **total, "kinds": kinds, **lists})
-            return
+        total, lines = _figures(sum(self._tallies.values(), Counter())), []
         for title, entries in (("Missed", self._misses), ("Removed, but not labelled", self._false)):
-            if entries:
-                print(f"{title}:")
-                rows = [
-                    (e["line"], e["kind"], f"{e['start']}-{e['end']}", e["text"][:_SHOWN]) for e in entries
-                ]
-                print_table(["line", "kind", "at", "text"], rows)
-                print()
-        rows_by_kind = [[kind, *map(_cell, each.values())] for kind, each in (kinds | {_ALL: total}).items()]
-        print_table(["kind", *total], rows_by_kind)
+            if rows := [
+                (e["line"], e["kind"], f"{e['start']}-{e['end']}", e["text"][:_SHOWN]) for e in entries
+            ]:
+                lines += [f"{title}:", table(["line", "kind", "at", "text"], rows) + "\n"]
+        by_kind = [[kind, *map(_cell, each.values())] for kind, each in (kinds | {_ALL: total}).items()]
+        found = {
+            "rows": self.rows,
+            **total,
+            "kinds": kinds,
+            "misses": self._misses,
+            "false_findings": self._false,
+        }
+        report(args, found, *lines, table(["kind", *total], by_kind))
 
 
 def _cover(length: int, spans: Sequence[Span]) -> bytearray:

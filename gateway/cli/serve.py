@@ -18,12 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from gateway.server.serve import serve
 
     flags = {"data_dir": args.data_dir, "host": args.host, "port": args.port, "upstream": args.upstream}
     serve(partial(load_config, args.config, **flags), args.workers, partial(_announce, args))
-    return 0
 
 
 def _announce(args: argparse.Namespace, config: Config, address: str) -> None:

@@ -7,22 +7,25 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from gateway.config import Config, load_config
+from gateway.config import Config, load_config, values
 from gateway.core.errors import Refusal, UserError
-from gateway.core.labels import SOURCE_RULE, source_name
 
 if TYPE_CHECKING:
     from gateway.delivery.backend import Backend
 
-Number = TypeVar("Number", int, float)
+T = TypeVar("T")
 
 #: These give out no stored text, so they need not wait for an unfinished erasure.
 _NO_TEXT = ("status", "audit", "consent", "erase", "rescan", "outbox")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Declined(Exception):
+    """The user has said no."""
 
 
 def config_from(args: argparse.Namespace) -> Config:
@@ -46,10 +49,8 @@ def backend_from(args: argparse.Namespace) -> "Backend":
 
 def command_line(args: argparse.Namespace, words: str) -> str:
     """A command to suggest, with the flags that make it find the same data."""
-    flags = [
-        (flag, value) for flag, value in (("--config", args.config), ("--data-dir", args.data_dir)) if value
-    ]
-    return " ".join(["loop-gateway", words, *map(shlex.join, flags)])
+    flags = {"--config": args.config, "--data-dir": args.data_dir}
+    return " ".join(["loop-gateway", words, *(shlex.join(each) for each in flags.items() if each[1])])
 
 
 def operator() -> str:
@@ -60,10 +61,21 @@ def operator() -> str:
         return f"cli:{os.getuid()}"
 
 
-def source(text: str) -> str:
-    if named := source_name(text):
-        return named
-    raise argparse.ArgumentTypeError(f"not a source name; {SOURCE_RULE}")
+def _argument(parse: Callable[[str], T]) -> Callable[[str], T]:
+    def checked(text: str) -> T:
+        try:
+            return parse(text)
+        except ValueError as error:  # Left to argparse, the fix would be lost.
+            raise argparse.ArgumentTypeError(error) from None
+
+    return checked
+
+
+source = _argument(values.source)
+
+
+def between(kind: type[float], low: float, high: float) -> Callable[[str], Any]:
+    return _argument(values.number(low, high, whole=kind is int))
 
 
 def name(text: str) -> str:
@@ -83,30 +95,19 @@ def read_text(path: str) -> str:
         raise UserError(f"{printable(path)} is not Unicode text. Save it as UTF-8.") from None
 
 
-def confirmed(question: str, otherwise: str) -> bool:
+def confirm(args: argparse.Namespace, question: str, otherwise: str) -> None:
+    """Unless --yes was given. Raises Declined."""
+    if args.yes:
+        return
     if not sys.stdin or not sys.stdin.isatty():
         raise UserError(f"{otherwise}: there is no terminal to ask on. Add --yes to go ahead.")
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    agreed = sys.stdin.readline().strip().lower() in ("y", "yes")
-    if not agreed:
-        print(f"{otherwise}.", file=sys.stderr)
-    return agreed
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Declined(f"{otherwise}.")
 
 
 def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
-
-
-def between(kind: type[Number], low: Number, high: Number) -> Callable[[str], Number]:
-    def parse(text: str) -> Number:
-        try:
-            if low <= (number := kind(text)) <= high:
-                return number
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(f"write a{' whole' * (kind is int)} number from {low} to {high}")
-
-    return parse
 
 
 def printable(text: object) -> str:
@@ -119,8 +120,12 @@ def print_json(value: Any) -> None:
     print(_CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
 
 
-def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def report(args: argparse.Namespace, found: Any, *lines: str) -> None:
+    """What a command has found or done: as JSON with --json, and else in these words."""
+    print_json(found) if args.json else print(printable("\n".join(filter(None, lines))))
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [list(heads), *([" ".join(printable(cell).split()) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for line in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)

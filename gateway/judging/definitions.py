@@ -22,18 +22,23 @@ Redact = Callable[[Json, str, str], Json]
 _MOST = 100
 
 
-def redacted_grader(grader: Json, redact: Redact) -> Json:
+def redacted(kind: Kind, spec: Json, redact: Redact) -> Json:
+    """`spec` has been checked. Raises Refusal."""
+    return (_redacted_grader if kind == "grader" else _redacted_judge)(spec, redact)
+
+
+def _redacted_grader(grader: Json, redact: Redact) -> Json:
     texts = {
         name: it for name, it in grader["config"].items() if name in ("expected", "required", "forbidden")
     }
-    for name, redacted in redact(texts, grader["deployment_id"] or "", "graders").items():
-        if redacted != texts.get(name, redacted):
+    for name, clean in redact(texts, grader["deployment_id"] or "", "graders").items():
+        if clean != texts.get(name, clean):
             cause = "it holds a value that redaction removes, so no stored answer could show it"
             raise invalid(f"config.{name}: {cause}. Leave that out, or add it to `redaction.allow`.")
     return grader
 
 
-def redacted_judge(judge: Json, redact: Redact) -> Json:
+def _redacted_judge(judge: Json, redact: Redact) -> Json:
     said = [judge["instructions"], *(each["description"] for each in judge["dimensions"])]
     source = judge["selection"]["deployment_id"] or ""
     instructions, *described = redact({"texts": said}, source, "judges")["texts"]
@@ -42,7 +47,7 @@ def redacted_judge(judge: Json, redact: Redact) -> Json:
 
 
 def add(store: Store, kind: Kind, spec: Json) -> Json:
-    """`spec` has been checked. A judge whose rubric is as it was keeps its id, and so its record of trust."""
+    """`spec` is `redacted`. A judge whose rubric is as it was keeps its id, and so its record of trust."""
     now, same = time.time(), rubrics.FIELDS if kind == "judge" else spec
     with store.write(alone=True) as db:
         active = {folded(each["name"]): each for each in listed(db, kind)}

@@ -42,15 +42,16 @@ def _is_hopeless(state: RetryCallState) -> bool:
 
 
 def listed(loop: TraceStore, query: Mapping[str, Any]) -> Iterator[Json]:
-    """Newest first. New traces shift the pages, so one may come twice."""
-    offset, before = 0, None
+    """Newest first. New traces shift the pages: more than a page of them makes some come twice."""
+    offset = 0
+    before: tuple[list[str], object] = [], None
     while True:
         page = with_retries(loop.traces, {**query, "limit": PAGE, "offset": offset})
         traces = [trace for trace in page["traces"] if isinstance(trace, dict) and id_of(trace)]
         ids, total = list(map(id_of, traces)), page.get("total")
         if ids and (ids, total) == before:
             raise LoopError(502, "LOOP_GARBLED", "The loop gave one page twice. Check `loop.base_url`.")
-        yield from traces
+        yield from (trace for trace in traces if id_of(trace) not in before[0])
         offset, before = offset + len(page["traces"]), (ids, total)
         if not traces or (isinstance(total, int) and offset >= total):
             return

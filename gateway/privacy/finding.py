@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, product
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, and_, null, or_, select
 
@@ -57,6 +57,10 @@ class Target(NamedTuple):
     before: float = math.inf
     #: Those that are known to have, whatever the clocks say.
     begun: Container[Conversation] = ()
+
+    @classmethod
+    def named_in(cls, given: Json) -> "Target":
+        return next(cls(kind, given[kind]) for kind in get_args(Kind) if given.get(kind))
 
 
 @dataclass

@@ -9,9 +9,6 @@ from gateway.core.errors import UserError
 from gateway.core.logs import log
 from gateway.delivery.backend import Backend
 from gateway.loop import LoopError
-from gateway.privacy.erasure import wipe
-from gateway.privacy.replay import Replay, repeat_erasure
-from gateway.privacy.rescan import remove_marked
 from gateway.store import audit
 from gateway.store.journal import Journal
 
@@ -23,18 +20,20 @@ def recover(backend: Backend, tell: Callable[[str], None], *, finish: bool) -> N
     store, journal = backend.store, Journal(backend.store)
     if not (journal.is_ahead() or (finish and audit.unfinished(store))):
         return
+    from gateway.privacy import replay  # Every command comes here, and few need the redactor's imports.
+
     # Other processes wait, and then find nothing to do.
     with FileLock(prepare_data_dir(backend.config) / "recovery.lock", mode=0o600):
         if journal.is_ahead():
-            replay = Replay(backend, journal.entries(), journal.opt_outs())
-            tell(f"The store is older than {journal.path}, and lacks {replay.plan() or 'some entries'}.")
-            replay.run(_WHO)
+            lacking = replay.Replay(backend, journal.entries(), journal.opt_outs())
+            tell(f"The store is older than {journal.path}, and lacks {lacking.plan() or 'some entries'}.")
+            lacking.run(_WHO)
         audit.close_killed(store)
         failure = None
         for entry in audit.unfinished(store) if finish else ():
             tell(f"Finishing the {entry['action']} that {entry['who']} began at {entry['at'][:19]}Z.")
             try:
-                _finish(backend, entry)
+                replay.finish(backend, entry, _WHO)
             except (UserError, LoopError) as error:  # One must not hold up the others.
                 failure = error
         if failure:
@@ -45,14 +44,3 @@ def with_config(config: Config, *, finish: bool) -> None:
     """For a server or a worker to call in a subprocess."""
     with Backend(config) as backend:
         recover(backend, log.warning, finish=finish)
-
-
-def _finish(backend: Backend, entry: audit.Entry) -> None:
-    """The entry is still the intent, so only success is recorded."""
-    if entry["action"] == "erase":
-        facts = {"kind": entry["kind"], "traces": repeat_erasure(backend, entry, only_store=False)}
-    else:
-        facts = {"kind": "removal", "changed": remove_marked(backend, entry["marks"])}
-    audit.overtake(backend.store)  # The first run may not have come that far.
-    wipe(backend.store)
-    audit.record(backend.store, _WHO, entry["action"], **facts, marks=entry["marks"], finishes=entry["id"])

@@ -69,7 +69,7 @@ def _tombstones_of(keyed: Keyed, entry: audit.Entry) -> Iterator[str]:
     yield from (keyed.digest("erased", *conversation) for conversation in entry.get("barred", ()))
 
 
-def repeat_erasure(backend: Backend, entry: audit.Entry, *, only_store: bool) -> int:
+def _repeat_erasure(backend: Backend, entry: audit.Entry, *, only_store: bool) -> int:
     """Of what had begun when it was asked for. Gives the number of traces."""
     erased, barred = 0, {(source, key) for source, key in entry.get("barred", ())}
     for mark in entry.get("marks", ()):
@@ -78,6 +78,17 @@ def repeat_erasure(backend: Backend, entry: audit.Entry, *, only_store: bool) ->
         eraser.clear()
         erased += eraser.gone.traces
     return erased
+
+
+def finish(backend: Backend, entry: audit.Entry, who: str) -> None:
+    """For a request that was cut short. Its entry is still the intent, so only success is recorded."""
+    if entry["action"] == "erase":
+        facts = {"kind": entry["kind"], "traces": _repeat_erasure(backend, entry, only_store=False)}
+    else:
+        facts = {"kind": "removal", "changed": remove_marked(backend, entry["marks"])}
+    audit.overtake(backend.store)  # The first run may not have come that far.
+    wipe(backend.store)
+    audit.record(backend.store, who, entry["action"], **facts, marks=entry["marks"], finishes=entry["id"])
 
 
 class Replay:
@@ -134,7 +145,7 @@ class Replay:
         lacking = {"entries": len(self._news), "opt_outs": len(self._opt_outs.tombstones)}
         with audit.recording(store, who, "replay") as counts:
             self._stop_recording(who)
-            erased = sum(repeat_erasure(backend, entry, only_store=True) for entry in self._erasures)
+            erased = sum(_repeat_erasure(backend, entry, only_store=True) for entry in self._erasures)
             counts |= lacking | {"traces": erased, "changed": remove_marked(backend, self._marks)}
             wipe(store, rewrite=bool(self._erasures or self._marks))
             with store.write() as db:  # Last, so that a run which was cut short is done again.

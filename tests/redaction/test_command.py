@@ -87,8 +87,7 @@ def test_a_missing_file_is_reported_before_the_model_loads(tmp_path):
 
 def test_long_work_shows_progress_on_standard_error(monkeypatch, capsys):
     monkeypatch.setattr(redact, "_QUIET_SECONDS", 0)
-    with redact._Progress() as progress:
-        progress.report("line 5")
+    assert len(list(redact._rows(["\n"] * 4 + ['{"text": ""}'], ""))) == 1
     assert capsys.readouterr() == ("", "Redacting: line 5\n")
 
 
