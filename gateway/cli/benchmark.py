@@ -131,9 +131,8 @@ def _run(args: argparse.Namespace, backend: Backend) -> int:
     judged = f", judged by {contest.judge}" if contest.judge else ""
     against = contest.incumbent or report.RECORDED
     asked = f"{counted(work.calls, 'call')}: {contest.candidate} against {against}{judged}"
-    if not asking.agreed(args, asked + ", to finish a run that was cut short" * bool(work.resumed)):
-        return 1
-    done = asking.carry_out(args, backend, work, *models)
+    asked += ", to finish a run that was cut short" * bool(work.resumed)
+    done = asking.carry_out(args, backend, work, asked, *models)
     print_json(done) if args.json else _describe(backend, done)
     if done["status"] != "done":
         print(printable(done["status_reason"]), file=sys.stderr)

@@ -5,7 +5,6 @@ import re
 import ssl
 import time
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -212,7 +211,7 @@ class HostedLoop:
 
 
 def is_replaceable(trace: Json) -> bool:
-    created_at = _moment(trace.get("created_at"))
+    created_at = paging.time_of(trace.get("created_at"))
     return created_at is not None and time.time() - created_at < REPLACEABLE_SECONDS
 
 
@@ -259,17 +258,9 @@ def _consent(source: str, record: Json) -> Consent:
         enabled=_field(record, "enabled", bool),
         retention_days=days if isinstance(days, int) and days > 0 else 30,
         sample_rate=rate if isinstance(rate, int | float) else 1.0,
-        since=_moment(record.get("enabled_at") or record.get("updated_at")),
+        since=paging.time_of(record.get("enabled_at") or record.get("updated_at")),
         record=record,
     )
-
-
-def _moment(text: Any) -> float | None:
-    try:
-        moment = datetime.fromisoformat(text)
-    except (TypeError, ValueError):
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _error(response: httpx.Response, answer: Any) -> LoopError:

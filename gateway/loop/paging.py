@@ -1,6 +1,7 @@
 """Going through a hosted loop's listing, at the pace that it asks for."""
 
 from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
@@ -69,6 +70,14 @@ def whole(loop: TraceStore, trace_id: str) -> Json | None:
 
 def id_of(trace: Json) -> str:
     return str(trace.get("id") or trace.get("trace_id") or "")
+
+
+def time_of(text: Any) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except (TypeError, ValueError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def labels_of(trace: Json) -> list[Any]:

@@ -3,9 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import chain, product
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -301,6 +299,4 @@ def _has_question(body: Json) -> bool:
 
 
 def _created_at(trace: Json) -> float:
-    with suppress(ValueError):
-        return datetime.fromisoformat(str(trace.get("created_at"))).timestamp()
-    return 0
+    return paging.time_of(trace.get("created_at")) or 0
