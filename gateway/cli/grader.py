@@ -7,6 +7,7 @@ from gateway.cli import definitions as actions
 from gateway.cli.shared import backend_from, command_line, report, table
 from gateway.core.values import Json
 from gateway.judging import definitions
+from gateway.judging.graders import Grader
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +28,6 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _row(grader: Json) -> tuple[str, ...]:
-    config = {key: it for key, it in grader["config"].items() if it not in (None, []) and it is not False}
+    config = Grader(grader).rule.model_dump(exclude_defaults=True)
     scope = grader["deployment_id"] or "", grader["label"] or ""
     return grader["name"], grader["kind"], f"{grader['weight']:g}", *scope, json.dumps(config)

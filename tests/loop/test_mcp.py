@@ -6,7 +6,6 @@ import random
 
 import jsonschema
 import pytest
-from mcp import Client, StdioServerParameters
 
 from gateway import wire
 from gateway.api.mcp.bounding import MOST_BYTES, bounded
@@ -19,6 +18,8 @@ EMAIL = "ana.lopez@example.org"
 
 
 def test_an_agent_goes_from_consent_to_a_training_set(open_backend):
+    from mcp import Client, StdioServerParameters  # It takes a second, in each process that collects tests.
+
     backend = open_backend(redaction={"names": False})
     words = [*COMMAND[1:], "mcp", "--allow-consent", "--config", str(backend.config_path)]
     server = StdioServerParameters(command=COMMAND[0], args=words, env=clean_environment())

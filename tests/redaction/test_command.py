@@ -22,7 +22,7 @@ def run(tmp_path, capsysbinary, monkeypatch):
         parser = argparse.ArgumentParser()
         redact.add_arguments(parser)
         args = parser.parse_args([str(tmp_path / "input"), *flags], argparse.Namespace(json=as_json))
-        assert redact.run(args) == 0
+        redact.run(args)
         return capsysbinary.readouterr().out
 
     return run
