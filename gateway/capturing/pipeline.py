@@ -17,10 +17,11 @@ from gateway.capturing.link import Link
 from gateway.capturing.queue import Queue
 from gateway.capturing.recording import Recording
 from gateway.config import Config
-from gateway.core.consent import ConsentAnswers, last_switch
 from gateway.core.context import Context, Route
 from gateway.core.errors import Refusal
 from gateway.core.reasons import Skip
+from gateway.delivery.consent import ConsentAnswers
+from gateway.delivery.switches import last_switch
 from gateway.worker import frames
 
 #: Stands for every source that has no name of its own in the counts.
@@ -99,7 +100,7 @@ class Pipeline:
         return Recording(self._queue, source, route, path, context, request_encoding, known_skip)
 
     def _is_known_off(self, source: str) -> bool:
-        if not (heard := self._consent.get(source)) or heard.enabled:
+        if not (heard := self._consent.get(source)) or heard.consent.enabled:
             return False
         is_fresh = time.monotonic() - heard.asked_at < self.config.consent.refresh_seconds
         return is_fresh and not last_switch(self.config.data_dir, source).outdates(heard.asked_at)
@@ -141,7 +142,7 @@ class Pipeline:
         self._consent = {}
 
     def consent_states(self) -> dict[str, bool]:
-        return {source: heard.enabled for source, heard in self._consent.items()}
+        return {source: heard.consent.enabled for source, heard in self._consent.items()}
 
     def state(self) -> dict[str, Any]:
         links, oldest = self._links, self._queue.oldest()

@@ -3,10 +3,10 @@
 from typing import Self, cast
 
 from gateway.config import Config
-from gateway.core.consent import note_switch
 from gateway.core.errors import Refusal
 from gateway.core.values import Json
 from gateway.delivery import outbox
+from gateway.delivery.switches import note_switch
 from gateway.loop import Consent, TraceStore, open_loop
 from gateway.loop.embedded import EmbeddedLoop
 from gateway.store import audit

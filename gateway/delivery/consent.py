@@ -11,10 +11,10 @@ from math import inf
 from typing import NamedTuple
 
 from gateway.config import Config
-from gateway.core.consent import ConsentAnswers, LastHeard, last_switch
 from gateway.core.errors import StoreUnavailable
 from gateway.core.problems import Problems
 from gateway.core.reasons import Skip, Skipped
+from gateway.delivery.switches import last_switch
 from gateway.loop import Consent, ConsentSource, LoopError
 
 #: With more sources than this, one listing is cheaper than a look-up for each.
@@ -30,6 +30,10 @@ class Standing(NamedTuple):
     #: When it was first heard in this form, with no change of its switch or its date since.
     unchanged_from: float
     seen_off_at: float = -inf
+
+
+#: By source.
+ConsentAnswers = dict[str, Standing]
 
 
 class ConsentBook:
@@ -56,11 +60,9 @@ class ConsentBook:
         #: When a look-up last failed for each source, and under `_EVERY` when the loop gave no answer at all.
         self._failed_at: dict[str, float] = {}
         #: Sources that were seen off, and when, whose outbox has not been purged since.
-        self.lapses = {source: each.asked_at for source, each in recalled.items() if not each.enabled}
-        self.answers = {
-            source: Standing(Consent(source, enabled, days), asked_at, asked_at)
-            for source, (enabled, asked_at, days) in recalled.items()
-        }
+        self.lapses = {source: each.asked_at for source, each in recalled.items() if not each.consent.enabled}
+        #: It is replaced and never changed, so any thread may read it.
+        self.answers = recalled
 
     def for_capture(self, source: str, began: float) -> tuple[Consent, bool]:
         """The consent that covers an exchange, and whether it is fresh. Raises Skipped."""
@@ -96,12 +98,6 @@ class ConsentBook:
 
     def watch(self, sources: Iterable[str]) -> None:
         self._watched |= set(sources)
-
-    def heard(self) -> ConsentAnswers:
-        return {
-            source: LastHeard(each.consent.enabled, each.asked_at, each.consent.retention_days)
-            for source, each in self.answers.items()
-        }
 
     def survey(self) -> bool | None:
         """Start watching every source that is on, before its first call. Says whether there is one."""

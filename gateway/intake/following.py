@@ -19,11 +19,14 @@ from gateway.core.tombstone import MOST_FOUND, TurnLink
 from gateway.core.trace import Kin
 from gateway.intake.exchange import Exchange, NotYet
 from gateway.intake.history import History
+from gateway.wire import Message
 
 #: As `store.links.find`.
 Find = Callable[[str, int], list[tuple[TurnLink, bool]]]
+#: Whether a link's conversation has these messages among its latest. None if the store has none of it.
+Holds = Callable[[TurnLink, list[Message]], bool | None]
 
-_MOST_STEPS, _MOST_ALIKE, _MOST_NEXT = 8000, 32, 64
+_MOST_STEPS, _MOST_ALIKE, _MOST_NEXT, _MOST_COMPARED = 8000, 32, 64, 16
 #: A history that was summarised or thinned out still joins where its last turns agree for this long.
 _TELLING_CHARACTERS = 120
 #: Fewer blurred words fit too many histories to be trusted for more than a day or two.
@@ -64,13 +67,13 @@ class Follower:
         self._lock = threading.Lock()
 
     def follow(
-        self, exchange: Exchange, presumed: Sequence[str], find: Find
+        self, exchange: Exchange, presumed: Sequence[str], find: Find, holds: Holds
     ) -> tuple[Conversation, list[TurnLink]]:
         """The exchange's conversation, and the links to store. Raises NotYet.
 
         `presumed` is its key under each secret: from its id, or else as if its history were whole.
         """
-        search = _Search(self, exchange, presumed, find)
+        search = _Search(self, exchange, presumed, find, holds)
         with self._lock:
             return search.run()
 
@@ -78,14 +81,16 @@ class Follower:
 class _Search:
     """For one exchange."""
 
-    def __init__(self, follower: Follower, exchange: Exchange, presumed: Sequence[str], find: Find) -> None:
+    def __init__(
+        self, follower: Follower, exchange: Exchange, presumed: Sequence[str], find: Find, holds: Holds
+    ) -> None:
         self._follower = follower
         self._exchange = exchange
         self._given_id = exchange.context.conversation_id
         self._history = History(exchange)
         self._presumed = presumed
         self._families = tuple(key[:FAMILY] for key in presumed)
-        self._find = find
+        self._find, self._holds = find, holds
         self._to_store: list[TurnLink] = []
 
     def run(self) -> tuple[Conversation, list[TurnLink]]:
@@ -141,8 +146,15 @@ class _Search:
                 if place == replies == 1 and not (tells and len(links) == 1):
                     continue
             if links:
-                return place, [_Step(link, history.exact(place)) for link in links]
+                return place, [_Step(link, history.exact(place)) for link in self._told_apart(links, place)]
         return None
+
+    def _told_apart(self, links: list[TurnLink], place: int) -> list[TurnLink]:
+        """Where blurred words fit several, stored traces may show which it is. A withheld one stays."""
+        if not 1 < len(links) <= _MOST_COMPARED or all(map(self._is_sealed, links)):
+            return links
+        held = [None if link.withheld else self._holds(link, self._history.messages(place)) for link in links]
+        return [link for link, its in zip(links, held, strict=True) if its is not False or not any(held)]
 
     def _stored(self, place: int) -> list[tuple[TurnLink, bool]]:
         seal = self._seal(place) if place > 1 else 0

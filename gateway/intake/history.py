@@ -7,6 +7,7 @@ from itertools import accumulate, groupby
 from gateway.core.keyed import Keyed
 from gateway.intake.exchange import Exchange
 from gateway.intake.keys import is_reply, spoken, squeezed, text_of
+from gateway.wire import Message
 
 _EXACT_RUNS, _TRAIL_RUNS = 12, 4
 _RUN_DIGITS = 10
@@ -31,7 +32,7 @@ class History:
         self.is_opening = self.last < 2
         #: The number of answers before each place.
         self.replies = [0, *accumulate(replies for replies, _ in runs)]
-        self._exchange = exchange
+        self._exchange, self._runs = exchange, runs
         self._first = max(self.end - _EXACT_RUNS, 0)
         self._spaced = [text_of(run) for _, run in runs[self._first :]]
         newest = zip(runs[self._first :], self._spaced, strict=True)
@@ -55,6 +56,10 @@ class History:
 
     def question_after(self, place: int) -> int | None:
         return self._exact[place - self._first] if place < self.asked else None
+
+    def messages(self, place: int) -> list[Message]:
+        """Those that its trail is made of."""
+        return [message for _, run in self._runs[:place][-_TRAIL_RUNS:] for message in run]
 
     def blurs(self, place: int) -> list[bytes]:
         return [_blurred(text) for text in self._spaced[: place - self._first][: -_TRAIL_RUNS - 1 : -1]]

@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json
-
 from gateway import wire
 from gateway.core.call import Call
 from gateway.core.context import Context
@@ -71,7 +69,9 @@ def salvage(call: Call, most_bytes: int) -> Exchange:
     with suppress(Skipped):
         return _exchange(call, _read_prompt(call, bounds))
     prompt = Prompt("", [])
-    if call.route != "conversations":
+    if call.request and call.route != "conversations":
+        from pydantic_core import from_json  # It is large, and a cut request is rare.
+
         with suppress(Skipped, ValueError):
             start = decode(call.request, call.request_encoding, most_bytes)[0][:_SALVAGED_BYTES]
             prompt = wire.read_prompt(

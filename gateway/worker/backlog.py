@@ -49,12 +49,12 @@ class Backlog:
         self._lines: dict[str, _Line] = {}
         self._served = 0.0
         #: When each conversation that has been admitted or shed was first seen.
-        self._first_seen: LRUCache[tuple[str, str], float] = LRUCache(30_000)
+        self._first_seen: LRUCache[int, float] = LRUCache(30_000)
 
     def is_new(self, job: Job) -> bool:
         """Whether it is the first of its conversation to be asked about."""
-        if new := not self._first_seen.get(job.subject[:2]):
-            self._first_seen[job.subject[:2]] = time.monotonic()
+        if new := not self._first_seen.get(key := hash(job.subject[:2])):
+            self._first_seen[key] = time.monotonic()
         return new
 
     def add(self, job: Job) -> None:
@@ -151,6 +151,6 @@ class Backlog:
             else:
                 kept.append(job)
         if late:  # Those that already have a trace end first.
-            kept.sort(key=lambda job: self._first_seen.get(job.subject[:2]) or 0)
+            kept.sort(key=lambda job: self._first_seen.get(hash(job.subject[:2])) or 0)
         line.jobs = deque(kept)
         return dropped

@@ -133,7 +133,7 @@ class CapturingWorker(Worker):
             "outbox": depth._asdict() if depth else None,
             "problems": self._problems.current(),
         }
-        return frames.Report(self._shared.consent.heard(), state, self._shared.keyed.secret)
+        return frames.Report(self._shared.consent.answers, state, self._shared.keyed.secret)
 
     def _watch_redaction(self) -> None:
         """The redactor keeps its own deadline, but a user's hook or recognizer may never return."""

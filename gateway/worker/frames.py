@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 from gateway.config import Config
 from gateway.core.call import Conversation
-from gateway.core.consent import ConsentAnswers
 from gateway.core.errors import Refusal
 from gateway.core.reasons import Outcome, Skip
+from gateway.delivery.consent import ConsentAnswers
 
 
 def owner_of(affinity: str, workers: int) -> int:

@@ -10,15 +10,19 @@ from gateway.core.errors import StoreUnavailable
 from gateway.core.reasons import Skip, Skipped
 from gateway.core.tombstone import Change, TurnLink
 from gateway.core.trace import Subject
+from gateway.delivery import rewriting
 from gateway.intake.exchange import Exchange, NotYet
-from gateway.intake.keys import Opening, response_keys, thread_keys
+from gateway.intake.keys import Opening, response_keys, squeezed, text_of, thread_keys
 from gateway.store import history, links
+from gateway.wire import Message
 from gateway.worker.job import Job
 from gateway.worker.resources import Resources
+from redaction import PLACEHOLDER
 
 #: How long the turn before may take to be announced by another process.
 ANNOUNCE_SECONDS = 3
 _MOST_ITEMS = 128
+_COMPARED_TRACES = 3
 
 
 def identify(exchange: Exchange, shared: Resources) -> Job:
@@ -79,7 +83,8 @@ def identify(exchange: Exchange, shared: Resources) -> Job:
 
 
 def _followed(exchange: Exchange, keys: list[str], shared: Resources) -> Conversation:
-    found, new = shared.follower.follow(exchange, keys, partial(_find_links, exchange, shared))
+    find, holds = partial(_find_links, exchange, shared), partial(_holds, shared)
+    found, new = shared.follower.follow(exchange, keys, find, holds)
     if exchange.context.opted_out:
         shared.pending.leave(Change([], links=new))
     else:
@@ -96,6 +101,26 @@ def _find_links(exchange: Exchange, shared: Resources, trail: str, seal: int) ->
     else:
         stored = shared.read(lambda db: links.find(db, trail, seal))
     return stored + [(link, True) for link in spooled]
+
+
+def _holds(shared: Resources, link: TurnLink, messages: list[Message]) -> bool | None:
+    """A placeholder stands for any text."""
+    stored = []
+    with suppress(StoreUnavailable), shared.store.read() as db:
+        stored = rewriting.read(db, link.source, link.conversation, _COMPARED_TRACES)["messages"]
+    kept = [PLACEHOLDER.split(squeezed(text_of([each])))[:: PLACEHOLDER.groups + 1] for each in stored]
+    said = (squeezed(text_of([each])) for each in messages)
+    return all(any(_is_made_of(text, parts) for parts in kept) for text in said) if kept else None
+
+
+def _is_made_of(text: str, parts: list[str]) -> bool:
+    """Whether the parts run from its start to its end, with anything between them."""
+    at = 0
+    for part in parts:
+        if (at := text.find(part, at)) < 0:
+            return False
+        at += len(part)
+    return text.startswith(parts[0]) and text.endswith(parts[-1]) and (len(parts) > 1 or at == len(text))
 
 
 def _check_first_fetch(exchange: Exchange, response_id: str | None, shared: Resources) -> None:

@@ -226,6 +226,19 @@ def test_a_trimming_app_keeps_its_conversation_its_secrets_and_its_opt_out(start
     assert PASSWORD.encode() not in gateway.at_rest()
 
 
+def test_after_a_restart_stored_traces_tell_apart_what_differs_in_one_word(start_gateway, provider):
+    gateway, provider.script = start_gateway().consent(), lambda _: Say("Done.")
+    apps = [App(gateway, 3) for _ in range(8)]  # Blurred, a word has only four forms.
+    for number, app in enumerate(apps):
+        app.say(f"Hello{' again' * number}")
+    before = [app.say(f"Cancel order {n} for ana@example.org today") for n, app in enumerate(apps)]
+    gateway.stop()
+    gateway.start()
+    after = [app.say("Thank you") for app in apps]
+    first, second = ([gateway.trace(reply)["conversation_id"] for reply in its] for its in (before, after))
+    assert first == second and len(set(first)) == 8
+
+
 def test_six_who_say_hi_are_not_reached_by_each_others_opt_out_or_erasure(start_gateway, provider):
     gateway, provider.script = start_gateway().consent(), answering
     apps = [App(gateway) for _ in range(6)]

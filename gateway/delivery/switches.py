@@ -1,4 +1,4 @@
-"""What this machine's processes tell each other of consent."""
+"""Consent that was set through this gateway, noted in `data_dir` so that the very next call follows it."""
 
 import time
 from contextlib import suppress
@@ -9,20 +9,7 @@ from typing import NamedTuple
 import orjson
 
 
-class LastHeard(NamedTuple):
-    enabled: bool
-    #: When the loop was asked, on the monotonic clock.
-    asked_at: float
-    retention_days: int = 0
-
-
-#: By source.
-ConsentAnswers = dict[str, LastHeard]
-
-
 class Switch(NamedTuple):
-    """Consent was set through this gateway, which therefore need not wait to hear of it from the loop."""
-
     #: On the monotonic clock.
     at: float = -inf
     enabled: bool = False
