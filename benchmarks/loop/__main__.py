@@ -28,6 +28,8 @@ HERE = Path(__file__).parent
 REGULARS, FULL_TICKETS, SHORT_TICKETS, OTHERS = 8, 2, 8, 170
 FROZEN, FRESH = 40, 150
 WRONG_SHARE = 0.15
+#: Tickets come in bursts this long, so that a busy machine sheds none.
+_AT_ONCE = 20
 
 
 def main() -> int:
@@ -80,7 +82,8 @@ def _record(folder: Path, desk: Desk, planted: list[Customer]) -> tuple[Gateway,
                 provider.script = lambda _, say=say: say
                 reply = gateway.chat(headers={"X-Loop-Conversation-Id": f"ticket-{number}"}, **ticket.request)
                 sent[reply.headers["x-loop-sample-id"]] = ticket
-            gateway.wait_count("captured_total", len(tickets))
+                if not number % _AT_ONCE or number == len(tickets) - 1:
+                    gateway.wait_count("captured_total", number + 1)
         finally:
             gateway.stop()
     return gateway, sent

@@ -165,7 +165,7 @@ def test_a_number_is_a_number_again_at_any_depth_of_json(invented):
         ("address", {"form": "postcode", "shape": "AA# #AA"}, r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}"),
         ("person", {"form": "last_first"}, r"\w+, \w+"),
         ("user_id", {"shape": "{F}{Last}-##"}, r"[A-Z]{2}[a-z]+-\d\d"),
-        ("credential", {"form": "token"}, r"EXAMPLE\w{24}"),
+        ("credential", {"form": "token"}, r"(?=\w{23,47}$)\w*EXAMPLE\w*"),
         ("card", {"form": "code", "shape": "###"}, r"\d{3}"),
         ("card", {"form": "expiry", "shape": "##/##"}, r"1[012]/[23]\d"),
         ("card", {"form": "expiry", "shape": "####-##"}, r"20[23]\d-1[012]"),
@@ -185,6 +185,17 @@ def test_a_number_is_a_number_again_at_any_depth_of_json(invented):
 )
 def test_a_surrogate_has_the_form_of_its_note(invented, kind, note, pattern):
     assert re.fullmatch(pattern, one(invented, kind, note))
+
+
+def test_passwords_and_logins_vary_as_real_ones_do_and_still_are_examples(invented):
+    notes = {"credential:abcd": {"form": "password"}, "email:abcd": {"shape": "{word}"}}
+    messages = [user("[redacted:credential:abcd] [redacted:email:abcd]"), says("Noted")]
+    said = (each[0]["content"].split() for each in invented(*[messages] * 30, notes=notes))
+    passwords, addresses = zip(*said, strict=True)
+    assert len({each.lower().index("example") for each in passwords}) > 5
+    assert {each[0].isupper() for each in passwords} == {True, False}
+    logins = [re.fullmatch(r"([a-z]+)@example\.(com|org|net)", each)[1] for each in addresses]
+    assert 0 < sum(each.title() in Provider.first_names for each in logins) < 20
 
 
 def test_a_date_has_the_month_of_its_language(invented):

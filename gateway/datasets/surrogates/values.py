@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from random import Random
 
 from anyascii import anyascii
+from faker.providers.lorem import en_US
 
 from gateway.datasets.surrogates import dates, numbers
 from gateway.datasets.surrogates.locales import seeded
@@ -14,6 +15,9 @@ from gateway.datasets.surrogates.slots import Slot
 #: A value may land inside a JSON string, a quoted argument or a line of a table.
 UNSAFE = re.compile(r"""["'\\|\x00-\x1f]""")
 
+_EXAMPLE, _WORDS = "example", en_US.Provider.word_list
+#: How people make a login of one word.
+_LOGINS = ("{first}", "{last}", "{first}{last}", "{last}{first}", "{f}{last}", "{first}{l}")
 _ROLES = ("support", "help", "info", "contact", "service", "office")
 _DOMAINS = ("example.com", "example.org", "example.net")
 #: What stands between the family name and the given one, where that is their order.
@@ -144,7 +148,7 @@ class Entity:
             case "location", _:
                 return numbers.coordinates(shape, random)
             case "credential", _ if form != "pin":
-                return self._secret(form, random)
+                return _password(random) if form == "password" else _token(form, random)
         return numbers.in_shape(shape, random) if shape else self._fake("word", kind, _is_one_word).title()
 
     def _part_of_name(self, part: str) -> str:
@@ -167,6 +171,8 @@ class Entity:
 
     def _login(self, shape: str, slot: Slot) -> str:
         # Letters of no known name read best as a name all the same.
+        if shape.count("{") == 1 and "{word}" in shape:
+            shape = shape.replace("{word}", Random(f"{self.seed} {slot.kind} {shape}").choice(_LOGINS))
         spare = [part for part in ("first", "last") if f"{{{part[0]}" not in shape.lower()]
 
         def piece(found: re.Match[str]) -> str:
@@ -176,7 +182,7 @@ class Entity:
             if word == "role":
                 return Random(seed).choice(_ROLES)
             part = _NAME_PARTS.get(word) or (spare and spare.pop(0))
-            name = self._part_of_name(part) if part else _faked("en_US", seed, "word")
+            name = self._part_of_name(part) if part else Random(seed).choice(_WORDS)
             name = re.sub("[^a-z]", "", anyascii(name).lower())[: 1 if len(word) == 1 else None]
             return name.title() if found[1][0].isupper() else name
 
@@ -217,15 +223,25 @@ class Entity:
                 return self._fake(form, form, _is_code)
         return self._fake("city", form)
 
-    def _secret(self, form: str, random: Random) -> str:
-        """Each says that it is an example, and has no vendor's prefix."""
-        if form == "password":
-            return f"Example-{_faked('en_US', self.seed, 'word').title()}{random.randint(10, 99)}"
-        length = 64 if form == "private_key" else 24
-        return "EXAMPLE" + "".join(random.choices(string.ascii_letters + string.digits, k=length))
-
     def _fake(self, maker: str, what: str, good: Callable[[str], object] = bool) -> str:
         return _faked(self._locale, f"{self.seed} {what}", maker, good)
+
+
+def _password(random: Random) -> str:
+    """It says that it is an example, but in no fixed place or case: a model would learn that, not to copy."""
+    words = [_EXAMPLE, *random.choices(_WORDS, k=random.randint(1, 2))]
+    random.shuffle(words)
+    case = random.choice((str.title, str.title, str.lower, str.upper))
+    text = random.choice(("", "", "", "-", "_")).join(random.choice((case, str.lower))(e) for e in words)
+    return f"{text}{random.randrange(10 ** random.randint(1, 4))}{random.choice(('', '', '!'))}"
+
+
+def _token(form: str, random: Random) -> str:
+    """It says that it is an example, and has no vendor's prefix."""
+    length = 64 if form == "private_key" else random.randint(16, 40)
+    characters = random.choices(string.ascii_letters + string.digits, k=length)
+    characters.insert(random.randint(0, length), _EXAMPLE.upper())
+    return "".join(characters)
 
 
 def _faked(locale: str, seed: str, maker: str, good: Callable[[str], object] = bool) -> str:
