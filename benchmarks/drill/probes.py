@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 
 import httpx
-import yaml
 
 from benchmarks.drill.traffic import PLANTED, WITHHELD
 from tests.proxy import raw
@@ -199,7 +198,7 @@ class Probes:
     def _reloaded(self) -> bool:
         label = f"reload-{time.monotonic_ns() % 1000}"
         self._gateway.config["sources"]["threaded"] = {"labels": [label]}
-        self._gateway.config_path.write_text(yaml.safe_dump(self._gateway.config))
+        self._gateway.write_config()
         self._gateway.process.send_signal(signal.SIGHUP)
 
         def labelled() -> bool:

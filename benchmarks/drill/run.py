@@ -10,8 +10,6 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import yaml
-
 from benchmarks.drill.faults import Faults
 from benchmarks.drill.probes import SOURCES, Probes
 from benchmarks.drill.traffic import PLANTED, WITHHELD, Traffic, next_turn, provider_reply
@@ -87,7 +85,8 @@ class Drill:
             self._gateway = Gateway(self._folder, provider.url, env=clock.env, secret="first", **settings)
             self._probes = Probes(self._gateway, provider, self._loop, clock)
             try:
-                self._start()
+                self._gateway.start()
+                self._wait_until_ready()
                 self._traffic = Traffic(port, plan.exchanges, plan.rate, plan.seed)
                 self._break_things(Faults(self._gateway, self._loop, plan.small_disk))
                 self._traffic.join()
@@ -99,8 +98,7 @@ class Drill:
         self._audit_traces()
         return self._found
 
-    def _start(self) -> None:
-        self._gateway.start()
+    def _wait_until_ready(self) -> None:
         wait_for(
             lambda: self._gateway.count("redactor_ready") and self._gateway.count("consent", source="default")
         )
@@ -151,7 +149,7 @@ class Drill:
                 gateway.start()
                 self._audit_stored_counts()
         # It may have started with the loop down, and until it has consent it skips the probes' calls too.
-        wait_for(lambda: gateway.count("redactor_ready") and gateway.count("consent", source="default"))
+        self._wait_until_ready()
         self._try("opt-outs just before a kill", opted_out)
         self._try("a trimmed history across a kill", trimmed)
 
@@ -180,12 +178,11 @@ class Drill:
                 later.enter_context(self._traffic.paused())
                 self._traffic.settle()
                 gateway.stop()
-            old, config["secret"] = config["secret"], f"{config['secret']} again"
-            gateway.config_path.write_text(yaml.safe_dump(config))
+            old = config["secret"]
+            gateway.write_config(secret=f"{old} again")
             if "previous_secrets" not in gateway.run("serve", timeout=120).stderr:
                 self._found.got_around.append("a changed secret")
-            config["previous_secrets"] = [*config.get("previous_secrets", ()), old]
-            gateway.config_path.write_text(yaml.safe_dump(config))
+            gateway.write_config(previous_secrets=[*config.get("previous_secrets", ()), old])
             gateway.start()
             self._audit_stored_counts()
 

@@ -12,7 +12,7 @@ from gateway.wire.jsonio import Object, obj, parsed
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 _DATA = re.compile(rb"(?:^|(?<=[\r\n])|(?<=^\xef\xbb\xbf))data: ?([^\r\n]*)(\r\n|[\r\n]|\Z)")
 _IN_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
-_MARK = re.compile(rb'["{}]')
+_SIGN = re.compile(rb'["{}]')
 
 
 class Frame(NamedTuple):
@@ -84,13 +84,13 @@ class JsonFramer(Framer):
                 if buffer[self._searched : self._searched + 1] != b'"':
                     break
                 self._searched, self._in_string = self._searched + 1, False
-            if not (found := _MARK.search(buffer, self._searched)):
+            if not (found := _SIGN.search(buffer, self._searched)):
                 self._searched = len(buffer)
                 break
-            mark, self._searched = found[0], found.end()
-            if mark == b'"':
+            sign, self._searched = found[0], found.end()
+            if sign == b'"':
                 self._in_string = True
-            elif mark == b"{":
+            elif sign == b"{":
                 if not self._depth:
                     yield Frame(self._take(self._searched - 1))
                     self._searched = 1
@@ -101,8 +101,8 @@ class JsonFramer(Framer):
                     raw = self._take(self._searched)
                     yield Frame(raw, raw, another=self._another, last=self._alone)
         # An array's closing bracket waits for the end, since one more event may have to go before it.
-        closing = self._separator == b"," and b"]" in buffer
-        if buffer and (final or not (self._depth or self._in_string or closing)):
+        waits = self._depth or self._in_string or (self._separator == b"," and b"]" in buffer)
+        if buffer and (final or not waits):
             raw = self._take(len(buffer))
             yield Frame(raw, another=self._closing, last=final)
 

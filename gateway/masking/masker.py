@@ -21,9 +21,10 @@ from gateway.masking.questions import Question
 from gateway.masking.request import Request
 from gateway.masking.running_text import StandIns
 from gateway.masking.stand_ins import StandInMaker
+from gateway.redacting.redactors import Redactors
 from gateway.wire import Endpoint, Prompt
 from gateway.wire.jsonio import string
-from redaction import Memory, Redactor, Text
+from redaction import Memory, Text
 
 _MEMORY_BYTES = 32 << 20
 _ENTRY_BYTES = 150
@@ -37,14 +38,6 @@ _REFERS_BACK = re.compile(rb'"type"\s*:\s*"(?:compaction|item_reference)"')
 class Ask(Protocol):
     def seconds_left(self) -> float:
         """Raises once the caller has stopped waiting."""
-
-
-class Redactors(Protocol):
-    def wait(self, seconds: float) -> None: ...
-
-    def full(self, source: str) -> Redactor: ...
-
-    def credentials(self, source: str) -> Redactor: ...
 
 
 class _Progress(NamedTuple):

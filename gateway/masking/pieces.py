@@ -1,7 +1,6 @@
 """Where each API's stream carries a text bit by bit, so that a stand-in can be split between events."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 from gateway.wire.formats.responses import ENDINGS
@@ -31,50 +30,60 @@ class End(NamedTuple):
     signed: bool = False
 
 
+class _Node(NamedTuple):
+    """An object in an event. On the way down, `beside` is what a carrier of its text must repeat."""
+
+    fields: Object
+    #: Makes an event that has these fields in this object's place.
+    carry: Callable[[Object], Object]
+
+    def at(self, key: str, **beside: Any) -> "_Node":
+        return _Node(obj(self.fields.get(key)), lambda fields: self.carry({key: beside | fields}))
+
+    def each(self, key: str, *repeated: str, **beside: Any) -> Iterator["_Node"]:
+        for item in objects(self.fields.get(key)):
+            yield _node(item, *repeated, within=lambda fields: self.carry({key: [fields]}), **beside)
+
+    def piece(self, key: str, *channel: Any, signable: bool = False) -> Piece:
+        return Piece(channel, self.fields, key, lambda text: self.carry({key: text}), signable)
+
+    def get(self, key: str) -> Any:
+        return self.fields.get(key)
+
+
+def _node(own: Object, /, *repeated: str, within: Callable[[Object], Object] = dict, **beside: Any) -> _Node:
+    return _Node(
+        own, lambda fields: within(beside | {key: own[key] for key in repeated if key in own} | fields)
+    )
+
+
 def _chat(event: Object) -> Iterator[Piece | End]:
-    for choice in objects(event.get("choices")):
-        index, delta = choice.get("index"), obj(choice.get("delta"))
-        alone = partial(_chat_chunk, event, index)
-        yield Piece((index, "text"), choice, "text", partial(alone, ["text"]))
+    chunk = _node(event, "id", "object", "created", "model")
+    for choice in chunk.each("choices", "index", finish_reason=None):
+        index, delta = choice.get("index"), choice.at("delta")
+        yield choice.piece("text", index, "text")
         for key in ("content", "refusal", "reasoning", "reasoning_content"):
-            yield Piece((index, key), delta, key, partial(alone, ["delta", key]))
+            yield delta.piece(key, index, key)
         for part in objects(delta.get("content")):
             if part.get("type") == "text":
-                yield Piece((index, "content"), part, "text", partial(alone, ["delta", "content"]))
+                yield delta.piece("content", index, "content")._replace(holder=part, key="text")
         for outer, key in (("audio", "transcript"), ("function_call", "arguments")):
-            yield Piece((index, outer), obj(delta.get(outer)), key, partial(alone, ["delta", outer, key]))
-        for call in objects(delta.get("tool_calls")):
+            yield delta.at(outer).piece(key, index, outer)
+        for call in delta.each("tool_calls", "index"):
             outer, key = ("custom", "input") if call.get("custom") else ("function", "arguments")
-            more = partial(_chat_call_chunk, event, index, call.get("index"), [outer, key])
-            yield Piece((index, "call", call.get("index")), obj(call.get(outer)), key, more)
+            yield call.at(outer).piece(key, index, "call", call.get("index"))
         for outer, key in (("thinking_blocks", "thinking"), ("reasoning_details", "text")):
-            for block in objects(delta.get(outer)):
-                if block.get("signature"):
-                    yield End((index, outer), signed=True)
-                else:
-                    more = partial(_chat_thought, alone, outer, block, key)
-                    yield Piece((index, outer), block, key, more, signable=True)
+            for block in delta.each(outer, "type", "index", "id", "format"):
+                signed = block.get("signature")
+                yield (
+                    End((index, outer), signed=True)
+                    if signed
+                    else block.piece(key, index, outer, signable=True)
+                )
         if delta.get("content") or delta.get("tool_calls"):
             yield from (End((index, key)) for key in _REASONING)
         if choice.get("finish_reason"):
             yield End((index,))
-
-
-def _chat_chunk(like: Object, index: Any, keys: list[str], value: Any) -> Object:
-    head: Object = {key: like[key] for key in ("id", "object", "created", "model") if key in like}
-    return {**head, "choices": [{"index": index, **_under(keys, value), "finish_reason": None}]}
-
-
-def _chat_call_chunk(like: Object, index: Any, call_index: Any, keys: list[str], text: str) -> Object:
-    return _chat_chunk(like, index, ["delta", "tool_calls"], [{"index": call_index, **_under(keys, text)}])
-
-
-def _chat_thought(chunk: partial[Object], outer: str, like: Object, key: str, text: str) -> Object:
-    return chunk(["delta", outer], [{**like, key: text}])
-
-
-def _under(keys: list[str], value: Any) -> Any:
-    return {keys[0]: _under(keys[1:], value)} if keys else value
 
 
 def _messages(event: Object) -> Iterator[Piece | End]:
@@ -84,26 +93,22 @@ def _messages(event: Object) -> Iterator[Piece | End]:
         if block.get("signature"):
             yield End((index,), signed=True)
             return
-        for key in _MESSAGES_DELTAS:
-            yield Piece(
-                (index,), block, key, partial(_messages_delta, index, key), signable=key == "thinking"
+        for key, its_type in _MESSAGES_DELTAS.items():
+            delta = _node({"delta": block}, type="content_block_delta", index=index).at(
+                "delta", type=its_type
             )
+            yield delta.piece(key, index, signable=key == "thinking")
     elif kind == "content_block_stop":
         yield End((index,))
     elif kind in ("message_delta", "message_stop", "error"):
         yield End()
 
 
-def _messages_delta(index: Any, key: str, text: str) -> Object:
-    delta = {"type": _MESSAGES_DELTAS[key], key: text}
-    return {"type": "content_block_delta", "index": index, "delta": delta}
-
-
 def _responses(event: Object) -> Iterator[Piece | End]:
     kind, item = string(event.get("type")), event.get("output_index", event.get("item_id"))
     if kind.endswith(".delta") and kind != "response.audio.delta":
-        channel = (item, kind, *map(event.get, ("content_index", "summary_index", "command_index")))
-        yield Piece(channel, event, "delta", lambda text: {**event, "delta": text})
+        within = map(event.get, ("content_index", "summary_index", "command_index"))
+        yield _node(event, *event).piece("delta", item, kind, *within)
     elif kind.endswith(".done") and item is not None:
         yield End((item,))
     elif kind in (*ENDINGS, "response.failed", "error"):
@@ -111,74 +116,49 @@ def _responses(event: Object) -> Iterator[Piece | End]:
 
 
 def _interactions(event: Object) -> Iterator[Piece | End]:
-    kind, index, delta = event["event_type"], event.get("index"), obj(event.get("delta"))
+    kind, index = event["event_type"], event.get("index")
     if kind == "step.delta":
-        for keys in (["text"], ["arguments"], ["content", "text"]):
-            holder = obj(delta.get("content")) if len(keys) > 1 else delta
-            yield Piece(
-                (index, *keys), holder, keys[-1], partial(_step_delta, index, delta.get("type"), keys)
-            )
+        delta = _node(event, "event_type", "index").at("delta", type=obj(event.get("delta")).get("type"))
+        yield delta.piece("text", index, "text")
+        yield delta.piece("arguments", index, "arguments")
+        yield delta.at("content", type="text").piece("text", index, "content")
     elif kind == "step.stop":
         yield End((index,))
     elif kind in ("interaction.completed", "error"):
         yield End()
 
 
-def _step_delta(index: Any, kind: Any, keys: list[str], text: str) -> Object:
-    delta = {"content": {"type": "text", "text": text}} if len(keys) > 1 else {keys[0]: text}
-    return {"event_type": "step.delta", "index": index, "delta": {"type": kind, **delta}}
-
-
 def _gemini(event: Object) -> Iterator[Piece | End]:
     if "event_type" in event:
         yield from _interactions(event)
-    for place, candidate in enumerate(objects(event.get("candidates"))):
-        index = candidate.get("index", place)
-        alone = partial(_gemini_event, event, index)
-        for part in objects(obj(candidate.get("content")).get("parts")):
-            marks = {"thought": True} if part.get("thought") else {}
-            yield Piece((index, "text", bool(marks)), part, "text", partial(_gemini_text_event, alone, marks))
-            if type(call := part.get("functionCall")) is dict:
+    for place, candidate in enumerate(_node(event, "modelVersion", "responseId").each("candidates")):
+        index = candidate.fields.get("index", place)
+        content = _node(candidate.fields, within=candidate.carry, index=index).at("content", role="model")
+        for part in content.each("parts", "thought"):
+            yield part.piece("text", index, "text", bool(part.get("thought")))
+            if type(part.get("functionCall")) is dict:
                 yield End((index, "text"))
-                for argument in objects(call.get("partialArgs")):
+                call = part.at("functionCall", willContinue=True)
+                for argument in call.each("partialArgs", "jsonPath", "willContinue"):
                     channel = (index, "call", argument.get("jsonPath"))
-                    yield Piece(
-                        channel, argument, "stringValue", partial(_gemini_argument_event, alone, argument)
-                    )
+                    yield argument.piece("stringValue", *channel)
                     if not argument.get("willContinue"):
                         yield End(channel)
         if candidate.get("finishReason"):
             yield End((index,))
 
 
-def _gemini_event(like: Object, index: Any, part: Object) -> Object:
-    head: Object = {key: like[key] for key in ("modelVersion", "responseId") if key in like}
-    return {"candidates": [{"content": {"role": "model", "parts": [part]}, "index": index}], **head}
-
-
-def _gemini_text_event(event: partial[Object], marks: Object, text: str) -> Object:
-    return event({"text": text, **marks})
-
-
-def _gemini_argument_event(event: partial[Object], like: Object, text: str) -> Object:
-    return event({"functionCall": {"partialArgs": [{**like, "stringValue": text}], "willContinue": True}})
-
-
 def _bedrock(event: Object) -> Iterator[Piece | End]:
-    if piece := obj(event.get("contentBlockDelta")):
-        index, delta = piece.get("contentBlockIndex"), obj(piece.get("delta"))
-        yield Piece((index,), delta, "text", partial(_bedrock_delta, index, ["text"]))
-        yield Piece(
-            (index,), obj(delta.get("toolUse")), "input", partial(_bedrock_delta, index, ["toolUse", "input"])
-        )
-        thought, more = (
-            obj(delta.get("reasoningContent")),
-            partial(_bedrock_delta, index, ["reasoningContent", "text"]),
-        )
+    if block := obj(event.get("contentBlockDelta")):
+        index = block.get("contentBlockIndex")
+        delta = _node(event).at("contentBlockDelta", contentBlockIndex=index).at("delta")
+        yield delta.piece("text", index)
+        yield delta.at("toolUse").piece("input", index)
+        thought = delta.at("reasoningContent")
         yield (
             End((index,), signed=True)
             if thought.get("signature")
-            else Piece((index,), thought, "text", more, signable=True)
+            else thought.piece("text", index, signable=True)
         )
     elif "contentBlockStop" in event:
         yield End((obj(event["contentBlockStop"]).get("contentBlockIndex"),))
@@ -188,22 +168,13 @@ def _bedrock(event: Object) -> Iterator[Piece | End]:
         yield from (_chat if "choices" in event else _messages)(event)
 
 
-def _bedrock_delta(index: Any, keys: list[str], text: str) -> Object:
-    return {"contentBlockDelta": {"contentBlockIndex": index, "delta": _under(keys, text)}}
-
-
 def _ollama(event: Object) -> Iterator[Piece | End]:
-    head: Object = {"model": event.get("model"), "created_at": event.get("created_at"), "done": False}
-    message = obj(event.get("message"))
-    for key in ("thinking", "content"):
-        yield Piece((key,), message, key, partial(_ollama_event, head, key))
-    yield Piece(("response",), event, "response", lambda text: {**head, "response": text})
+    line = _node(event, "model", "created_at", done=False)
+    message = line.at("message", role="assistant", content="")
+    yield from (message.piece(key, key) for key in ("thinking", "content"))
+    yield line.piece("response", "response")
     if event.get("done") or event.get("error") or message.get("tool_calls"):
         yield End()
-
-
-def _ollama_event(head: Object, key: str, text: str) -> Object:
-    return {**head, "message": {"role": "assistant", "content": "", key: text}}
 
 
 #: By format: the running texts in an event.

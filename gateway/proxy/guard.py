@@ -1,14 +1,11 @@
 """Keeps web pages out. Any page can send requests to this machine, and rebind its name to read them."""
 
-import ipaddress
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import lru_cache
 
 from gateway.config import Config
 from gateway.core.errors import Refusal
 from gateway.core.network import is_loopback
-from gateway.proxy.hosts import is_private_name
+from gateway.proxy.hosts import address_of, is_private
 
 
 def spends_keys_freely(config: Config) -> bool:
@@ -23,12 +20,11 @@ class Guard:
         self.origins = {origin.lower().rstrip("/").encode() for origin in listen.allowed_origins}
         # A service on the network has names that we can't know, and keys to protect whatever needs it.
         self._any_host = "*" in self._hosts or not (is_loopback(listen.host) or spends_keys_freely(config))
-        self._is_ours = lru_cache(64)(self._judge_host)
 
     def check(self, headers: Mapping[bytes, bytes], *, navigable: bool = False) -> None:
         """`navigable` lets a link on another site lead here."""
         host = headers.get(b"host", b"").lower()
-        if not self._any_host and not self._is_ours(host):
+        if not self._any_host and not self._is_ours(_name(host.decode("latin-1"))):
             raise Refusal(
                 403, "host_not_allowed", "This Host is not known here. Add it to `listen.allowed_hosts`."
             )
@@ -40,11 +36,8 @@ class Guard:
             fix = "Add it to `listen.allowed_origins`."
             raise Refusal(403, "origin_not_allowed", f"Pages of this origin may not call the gateway. {fix}")
 
-    def _judge_host(self, host: bytes) -> bool:
-        name = _name(host.decode("latin-1"))
-        with suppress(ValueError):
-            return bool(ipaddress.ip_address(name))
-        return name in self._hosts or is_private_name(name)
+    def _is_ours(self, name: str) -> bool:
+        return name in self._hosts or bool(address_of(name)) or is_private(name)
 
 
 def _name(host: str) -> str:

@@ -1,7 +1,7 @@
 """The gateway's own keys: recognised in constant time, and never forwarded."""
 
 import hashlib
-import hmac
+import secrets
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
@@ -27,27 +27,30 @@ class Presented(NamedTuple):
 
 class Keys:
     def __init__(self, config: Config, admin_key: str) -> None:
-        # Digests are all one length, so a comparison's time says nothing of a key's length either.
-        self._sources = [(_digest(key.encode()), name) for name, key in config.source_keys.items()]
-        self._reviewers = [
-            (_digest(key.get_secret_value().encode()), name) for name, key in config.reviewers.items()
-        ]
-        self._admin = _digest(admin_key.encode())
+        # Keys are looked up by a salted digest, so the time that takes says nothing of any key.
+        self._salt = secrets.token_bytes()
+        self._sources = {self._digest(key.encode()): name for name, key in config.source_keys.items()}
+        self._reviewers = {
+            self._digest(key.get_secret_value().encode()): name for name, key in config.reviewers.items()
+        }
+        self._admin = self._digest(admin_key.encode())
         #: Whether every call needs a source's key.
         self.required = bool(self._sources)
+
+    def _digest(self, key: bytes) -> bytes:
+        return hashlib.blake2s(key, key=self._salt).digest()  # Built in: OpenSSL's set-up costs more.
 
     def read(self, headers: Iterable[Header]) -> Presented:
         source, admin, foreign, reviewer = None, False, [], None
         for header in headers:
             if header[0] in KEY_HEADERS:
-                digest = _digest(header[1].rpartition(b" ")[2])
-                named = [name for key, name in self._sources if hmac.compare_digest(key, digest)]
-                if hmac.compare_digest(self._admin, digest):
+                digest = self._digest(header[1].rpartition(b" ")[2])
+                if digest == self._admin:
                     admin = True
-                elif named:
-                    source = source or named[0]
-                elif named := [name for key, name in self._reviewers if hmac.compare_digest(key, digest)]:
-                    reviewer = reviewer or named[0]
+                elif digest in self._sources:
+                    source = source or self._sources[digest]
+                elif digest in self._reviewers:
+                    reviewer = reviewer or self._reviewers[digest]
                 else:
                     foreign.append(header)
         return Presented(source, admin, foreign, reviewer)
@@ -70,7 +73,3 @@ def keys_in(query: bytes, api: str) -> Iterator[bytes]:
 def without_key(query: bytes, api: str) -> bytes:
     name = _KEY_PARAMETERS.get(api)
     return b"&".join(pair for pair in query.split(b"&") if pair.partition(b"=")[0] != name) if name else query
-
-
-def _digest(key: bytes) -> bytes:
-    return hashlib.blake2s(key).digest()  # Built in: OpenSSL's set-up costs more than hashing a key.

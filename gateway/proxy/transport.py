@@ -6,14 +6,13 @@ This one adds only framing, keeps no cookies, follows no redirects and never rep
 
 import asyncio
 import base64
-import ipaddress
 import ssl
 from collections.abc import AsyncIterator
-from functools import cache
 from typing import NamedTuple
 from urllib.parse import SplitResult, unquote_to_bytes
 
 from gateway.proxy.connection import Connection, Shortcut, UpstreamError, UpstreamSilent
+from gateway.proxy.hosts import address_of
 from gateway.proxy.keys import Header
 from gateway.proxy.pool import Pool
 
@@ -90,7 +89,8 @@ class UpstreamTransport:
                     str(peer.hostname),
                     peer.port or _PORTS[peer.scheme],
                     ssl=self._tls if self._proxy and peer.scheme == "https" else None,
-                    happy_eyeballs_delay=None if _is_address(peer.hostname) else 0.25,
+                    # A name may have several addresses to race, which costs three tasks.
+                    happy_eyeballs_delay=None if address_of(peer.hostname) else 0.25,
                 )
                 if self._tls and self._origin.scheme == "https":
                     await self._secure(connection, self._tls)
@@ -152,13 +152,3 @@ async def _write_body(connection: Connection, body: AsyncIterator[bytes], chunke
             return
     if chunked:
         await connection.write(b"0\r\n\r\n")
-
-
-@cache
-def _is_address(host: str) -> bool:
-    """A name may have several addresses to race, which costs three tasks. An address has none."""
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True

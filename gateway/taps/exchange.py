@@ -40,14 +40,14 @@ class TappedExchange:
     By then the body has shown whether this is a model call, and the app has said whose it is.
     """
 
-    _recording: Recording | None = None
+    recording: Recording | None = None
 
     def __init__(self, pipeline: Pipeline, endpoint: Endpoint, path: str, encoding: str) -> None:
         self.endpoint, self.route = endpoint, endpoint.route
         self.encoding = encoding
         self.opened = False
         self._path = path
-        self._room = int(pipeline.config.limits.exchange_bytes)
+        self._bytes_left = int(pipeline.config.limits.exchange_bytes)
         self._chunks: list[bytes] = []
         self._began = time.monotonic()
         self._pid = os.getpid()
@@ -59,10 +59,12 @@ class TappedExchange:
 
     def request(self, chunk: bytes) -> None:
         with contained:
-            if self._recording:
-                self._recording.request(chunk)
-            elif not self.opened and self._room >= 0:  # One chunk too many is kept, and is counted later.
-                self._room -= len(chunk)
+            if self.recording:
+                self.recording.request(chunk)
+            elif (
+                not self.opened and self._bytes_left >= 0
+            ):  # One chunk too many is kept, and is counted later.
+                self._bytes_left -= len(chunk)
                 self._chunks.append(bytes(chunk))
 
     def ignore(self) -> None:
@@ -76,49 +78,42 @@ class TappedExchange:
             with contained:
                 recording = pipeline.begin(source, self.route, self._path, context, self.encoding)
                 if recording:
-                    self._recording = recording
+                    self.recording = recording
                     _open.add(self)
                     recording.backdate(time.monotonic() - self._began)
                     for chunk in chunks:
                         recording.request(chunk)
                     recording.request_ended()
                 return
-        self._recording = None
+        self.recording = None
         pipeline.count_skip(source, self.route, Skip.INTERNAL_ERROR, None)
 
     def announce_opt_out(self, pipeline: Pipeline, source: str, context: Context) -> None:
-        """Have the conversation marked now, and leave the exchange to be counted when it ends."""
+        """Have the conversation barred now, and leave the exchange to be counted when it ends."""
         if recording := pipeline.begin(source, self.route, self._path, context, self.encoding):
             recording.request(self.body)
             recording.request_ended()
             recording.withdraw()
 
-    @property
-    def recording(self) -> bool:
-        return self._recording is not None
-
     def respond(self, status: int, headers: Iterable[Header], receipt: str | None = None) -> str | None:
-        return self._recording.respond(status, headers, receipt) if self._recording else None
-
-    def hand_over(self) -> str | None:
-        return self._recording.hand_over() if self._recording else None
+        return self.recording.respond(status, headers, receipt) if self.recording else None
 
     def response(self, chunk: bytes) -> None:
-        if recording := self._recording:
+        if recording := self.recording:
             with contained:
                 recording.response(chunk)
                 return
             self.end(Skip.INTERNAL_ERROR)
 
     def end(self, reason: Skip | None = None) -> None:
-        recording, self._recording = self._recording, None
+        recording, self.recording = self.recording, None
         if recording and self._pid == os.getpid():  # A forked child must not settle its parent's calls.
             with contained:
                 recording.skip(reason) if reason else recording.finish()
 
     def __del__(self) -> None:
         """A stream that was dropped without being closed."""
-        if self._recording:
+        if self.recording:
             self.end()
 
 

@@ -18,8 +18,8 @@ _FRAMEWORK = re.compile(rb"Agents/|pydantic-ai/|langchain", re.IGNORECASE)
 
 def sent_to_a_provider(path: str, headers: Mapping[bytes, bytes]) -> bool:
     """Whether a provider's own SDK sent it, whatever the route, other than to sign in."""
-    marked = b"anthropic-version" in headers or b"/bedrock/aws4_request" in headers.get(b"authorization", b"")
-    return (marked or bool(_SDK.match(headers.get(b"user-agent", b"")))) and "/oauth" not in path
+    named = b"anthropic-version" in headers or b"/bedrock/aws4_request" in headers.get(b"authorization", b"")
+    return (named or bool(_SDK.match(headers.get(b"user-agent", b"")))) and "/oauth" not in path
 
 
 def head_shows_model_call(endpoint: wire.Endpoint, path: str, headers: Mapping[bytes, bytes]) -> bool:

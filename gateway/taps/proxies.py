@@ -1,15 +1,13 @@
 """Calls that go on through our own proxy, which must be told their context. A provider must never be."""
 
 import hashlib
-import ipaddress
 import re
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from gateway.config import Config
 from gateway.core.context import NO_CONTEXT, Context
 from gateway.core.labels import MAX_LABELS
-from gateway.proxy.hosts import is_private_name
+from gateway.proxy.hosts import is_local, is_private
 from gateway.proxy.keys import Header
 from gateway.proxy.presence import is_announced
 
@@ -51,10 +49,10 @@ def is_ours(base: Base, config: Config) -> bool:
         return True
     if base.path.count("/") != 1:
         return False
-    listen, local = config.listen, _is_local(base.host)
+    listen, local = config.listen, is_local(base.host)
     # The default address is no evidence, because local model servers favour port 8080 too.
     if vars(listen).keys() & {"host", "port"} and listen.port == base.port:  # noqa: SIM102
-        if listen.host.lower() == base.host or (local and _is_local(listen.host)):
+        if listen.host.lower() == base.host or (local and is_local(listen.host)):
             return True
     return local and is_announced(base.port)
 
@@ -63,9 +61,9 @@ def to_tell(base: Base, context: Context, config: Config) -> Context:
     """As much of the context as a host may hear. Nothing shows a distant proxy of ours before it answers."""
     if is_ours(base, config):
         return context
-    if not context.opted_out or _is_local(base.host) or _PROVIDER.search(base.host):
+    if not context.opted_out or is_local(base.host) or _PROVIDER.search(base.host):
         return NO_CONTEXT
-    named = context.conversation_id if _is_private(base.host) else None
+    named = context.conversation_id if is_private(base.host) else None
     return Context(named, opted_out=True, partial=bool(context.conversation_id or context.user))
 
 
@@ -85,16 +83,3 @@ def context_headers(context: Context) -> list[Header]:
 
 def _short(text: str) -> str:
     return text if len(text) <= _LONGEST_ID else hashlib.sha256(text.encode()).hexdigest()
-
-
-def _is_private(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_private
-    return is_private_name(host)
-
-
-def _is_local(host: str) -> bool:
-    with suppress(ValueError):
-        address = ipaddress.ip_address(host)
-        return address.is_loopback or address.is_unspecified
-    return host.lower() == "localhost"

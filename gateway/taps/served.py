@@ -61,7 +61,7 @@ class ServedRoute:
         self._relayed = True
         if self._receipt:
             self._request_scope.forget(self._receipt)
-        receipt = self._tapped.hand_over() if call.recording else None
+        receipt = ours.hand_over() if (ours := self._tapped.recording) and call.recording else None
         self._tapped.end(Skip.DUPLICATE)
         self._receipt = None
         return receipt

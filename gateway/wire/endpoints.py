@@ -43,8 +43,6 @@ class Endpoint(NamedTuple):
     #: The model, and the response or conversation, that the path names. Either may be empty.
     model: str
     named_id: str
-    #: The path before the route.
-    base: str
     #: The route with no model or id in it, and so fit for a log.
     label: str
     keys: str
@@ -87,16 +85,13 @@ def _endpoint(its_format: Format, path: Path, match: re.Match[str]) -> Endpoint:
     label = match.string.rstrip("/")
     for name in sorted(named, key=match.start, reverse=True):
         label = f"{label[: match.start(name)]}{{{name}}}{label[match.end(name) :]}"
-    provider = path.provider or its_format.provider
+    on_azure = its_format.provider == "openai" and match.string.startswith("/openai/", match.pos)
     return Endpoint(
         route=its_format.name,
         use=path.use,
-        provider="azure"
-        if provider == "openai" and match.string.startswith("/openai/", match.pos)
-        else provider,
+        provider="azure" if on_azure else path.provider or its_format.provider,
         model=unquote(named.get("model", "")),
         named_id=named.get("id", ""),
-        base=match.string[: match.start()],
         label=label[match.start() :],
         keys=path.keys,
     )

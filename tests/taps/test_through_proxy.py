@@ -129,3 +129,10 @@ def test_any_context_makes_legal_headers(conversation_id, user, labels, opt_out)
     assert read_context(headers).opted_out == opt_out
     if user.isprintable():
         assert read_context(headers).user == context.user
+
+
+@pytest.mark.parametrize(
+    ("labels", "read"), [(None, ()), (7, ("7",)), ("a, b", ("a", "b")), ([7, ""], ("7",))]
+)
+def test_labels_may_be_any_values(labels, read):
+    assert stated_context(labels=labels).labels == read

@@ -46,7 +46,7 @@ def test_other_paths_are_no_model_calls(path):
 
 def test_a_common_word_counts_anywhere_only_with_a_model_calls_body():
     got = recognise("POST", "/relay/messages", anywhere=True)
-    assert (got.base, got.certain) == ("/relay", False)
+    assert not got.certain
     assert got.fits(b'{"model":"m","messages":[{"role" :"user"}]}')
     assert not got.fits(b'{"to":"someone","messages":["hi"]}')
 
