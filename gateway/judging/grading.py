@@ -10,7 +10,7 @@ from gateway.delivery.feedback import conversation_of
 from gateway.judging import candidates, definitions, stored
 from gateway.judging.case import case_of
 from gateway.judging.graders import Grade, Grader, grade
-from gateway.loop.embedded import judging, reading
+from gateway.loop.embedded import decisions, judging, reading
 from gateway.loop.embedded.filters import carriers, in_group
 from gateway.loop.embedded.tables import labels
 from gateway.loop.embedded.values import no_such_trace
@@ -30,7 +30,7 @@ class Graded(NamedTuple):
 
     def write(self, db: Connection, seqs: Collection[int]) -> None:
         """Of those traces alone."""
-        there = stored.lock(db, seqs)
+        there = decisions.lock(db, seqs)
         judging.add_signals(db, [each for each in self.signals if each[0] in there])
         for seq, trace_id, number, score in self.candidates:
             if seq in there:

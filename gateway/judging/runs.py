@@ -3,25 +3,13 @@
 A run holds its waiting items only while someone works on it, so no answer is judged twice or stuck for good.
 """
 
+import math
 import secrets
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    Connection,
-    Row,
-    Select,
-    delete,
-    exists,
-    func,
-    insert,
-    literal,
-    select,
-    tuple_,
-    union_all,
-    update,
-)
+from sqlalchemy import Connection, Select, delete, exists, func, insert, literal, select, tuple_, update
 
 from gateway.core.errors import Refusal
 from gateway.core.values import Json, iso
@@ -31,7 +19,7 @@ from gateway.judging import candidates, definitions, rubrics, stored
 from gateway.judging.case import Case, case_of
 from gateway.judging.definitions import Redact
 from gateway.judging.tables import items, runs
-from gateway.loop.embedded import judging
+from gateway.loop.embedded import decisions, judging
 from gateway.loop.embedded.tables import traces
 from gateway.loop.embedded.values import storable
 from gateway.loop.ranks import PASSES_AT, SCORED
@@ -81,10 +69,25 @@ def start(
         return _shown(db, run_id)
 
 
-def unfinished(db: Connection, judge: Json, model: str) -> Sequence[Row[*tuple[Any, ...]]]:
-    """The runs of `judge run` that still have items waiting."""
-    waiting = exists().where(items.c.run == runs.c.id, _WAITS)
-    return db.execute(select(runs).filter_by(judge=judge["id"], model=model).where(waiting)).all()
+def cut_short(store: Store, judge: Json, model: str) -> Json | None:
+    """A run of `judge run` that still has items waiting, and that nobody works on."""
+    its = select(runs.c.id).filter_by(judge=judge["id"], model=model).order_by(runs.c.held_until)
+    with store.read() as db:
+        unfinished = db.scalars(its.where(exists().where(items.c.run == runs.c.id, _WAITS))).all()
+    abandoned = (read(store, run_id)[0] for run_id in unfinished if is_abandoned(store, run_id))
+    return next((run for run in abandoned if run["pending"]), None)
+
+
+def is_abandoned(store: Store, run_id: str) -> bool:
+    """One that was killed a moment ago looks alive, until its hold runs out without being renewed."""
+    seen = math.inf
+    while True:
+        with store.read() as db:
+            until = db.scalar(select(runs.c.held_until).filter_by(id=run_id)) or 0
+        if until > seen or until < time.time():
+            return until <= seen
+        seen = until
+        time.sleep(0.2)
 
 
 def hold(store: Store, run_id: str, holder: str | None) -> bool:
@@ -198,7 +201,7 @@ def record(
         given = {"completion": verdict.gold, "tool_calls": [], "score": 1.0, "score_source": "judge"}
         gold = candidates.redacted(given | {"model": run["model"] or judge["model"]}, redact, *about)
     with store.write() as db:
-        stored.lock(db, [item.seq])
+        decisions.lock(db, [item.seq])
         if not db.execute(_unscored(run["id"], item).values(score=verdict.overall, error=None)).rowcount:
             return False
         if item.candidate:
@@ -231,7 +234,7 @@ def _unclaimed(
             derived.table, traces, rows.goes_with == traces.c.id
         )
         answers.append(others.where(rows.kind == candidates.KIND, *conditions))
-    each = union_all(*answers).subquery()
+    each = answers[0].union_all(*answers[1:]).subquery()
     taken = _WAITS & (runs.c.held_until >= time.time())
     if selection["only_unscored"]:
         taken |= items.c.score.is_not(None)

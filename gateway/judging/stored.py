@@ -36,9 +36,3 @@ def newest(backend: Backend, query: Mapping[str, Any]) -> Iterator[dict[int, str
 def load(db: Connection, seqs: Collection[int]) -> dict[int, Json]:
     """With their signals, by number."""
     return reading.by_number(db, list(seqs), with_signals=True)
-
-
-def lock(db: Connection, seqs: Collection[int]) -> set[int]:
-    """Gives those that are still there."""
-    query = select(traces.c.seq).where(traces.c.seq.in_(seqs)).order_by(traces.c.seq)
-    return set(db.scalars(query.with_for_update()))

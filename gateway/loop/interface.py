@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from gateway.core.errors import Refusal
 from gateway.core.reasons import Skip
 from gateway.core.trace import Redacted
-from gateway.core.values import Json as Json
+from gateway.core.values import Json
 
 
 class LoopError(Refusal):

@@ -1,10 +1,8 @@
 """`judge run`: a judge's run, with the gateway asking the model itself."""
 
 import secrets
-import time
 from collections.abc import Callable
 from itertools import islice
-from typing import Any
 
 from gateway.core.errors import UserError
 from gateway.core.values import Json
@@ -32,7 +30,7 @@ class JudgeRun(Tally):
         self._backend, self._judge, self._model = backend, judge, model
         self._store, self._holder = backend.store, secrets.token_hex(8)
         #: The run that was cut short, if there is one to finish.
-        self.resumed = self._abandoned()
+        self.resumed = runs.cut_short(backend.store, judge, model.name)
         self.calls = self.resumed["pending"] if self.resumed else runs.count_unclaimed(backend, judge, limit)
         self.calls = min(self.calls, limit or self.calls)
 
@@ -63,16 +61,3 @@ class JudgeRun(Tally):
         finally:
             runs.release(store, run["id"], self._holder)
         return runs.read(store, run["id"])[0]
-
-    def _abandoned(self) -> Json | None:
-        """One that was killed a moment ago looks alive, until its hold runs out without being renewed."""
-        seen: dict[str, Any] = {}
-        while True:
-            with self._store.read() as db:
-                unfinished = runs.unfinished(db, self._judge, self._model.name)
-            silent = [run for run in unfinished if seen.setdefault(run.id, run.held_until) >= run.held_until]
-            if lapsed := next((run for run in silent if run.held_until < time.time()), None):
-                return runs.read(self._store, lapsed.id)[0]
-            if not silent:
-                return None
-            time.sleep(0.2)

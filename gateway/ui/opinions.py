@@ -22,8 +22,8 @@ def opinions(call: ApiCall) -> Json:
         raise invalid(f"id: give at most {MAX_PAGE}.")
     made = derived.table.c
     with call.store.read() as db:
-        rows = db.execute(select(*decisions.COLUMNS, traces.c.id).where(traces.c.id.in_(ids))).all()
-        heard = decisions.heard(db, rows)
+        rows = db.execute(select(traces.c.seq, traces.c.id).where(traces.c.id.in_(ids))).all()
+        heard = decisions.heard(db, [row.seq for row in rows])
         others = select(made.owner, func.count()).where(made.owner.in_(ids)).group_by(made.owner)
         counts = dict(db.execute(others.where(made.kind.in_([candidates.KIND, candidates.GOLD]))).all())
     return {

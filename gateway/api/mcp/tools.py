@@ -27,8 +27,8 @@ class Tool(NamedTuple):
     route: str
     #: What an agent should know besides the route's summary.
     advice: str = ""
-    #: Fields that the agent has no say in.
-    withheld: tuple[str, ...] = ()
+    #: The field that says whose verdict it is. The agent has no say in it.
+    said_by: str = ""
     destroys: bool = False
 
     @property
@@ -38,7 +38,11 @@ class Tool(NamedTuple):
     @property
     def description(self) -> str:
         effect = "It writes." if self.writes else "It only reads."
-        return " ".join(filter(None, (f"{_BY_ROUTE[self.route].summary}.", self.advice, effect)))
+        return " ".join(
+            filter(
+                None, (f"{_BY_ROUTE[self.route].summary}.", self.advice, self.said_by and _AS_JUDGE, effect)
+            )
+        )
 
     @property
     def schema(self) -> Json:
@@ -46,7 +50,7 @@ class Tool(NamedTuple):
         body = schema_of(operation.body) if operation.body else {}
         fields: Json = {name: {"type": "string"} for name in in_path}
         fields |= {name: PARAMETERS[name] for name in operation.query}
-        fields |= {name: its for name, its in body.get("properties", {}).items() if name not in self.withheld}
+        fields |= {name: its for name, its in body.get("properties", {}).items() if name != self.said_by}
         if self.route.endswith("/preview"):
             fields |= {"dataset_id": {"type": "string"}} | {
                 name: PARAMETERS[name] for name in _BY_ROUTE[_ROWS].query
@@ -75,13 +79,13 @@ TOOLS = {
     "loop_capture_trace": Tool("POST /traces"),
     "loop_import_rows": Tool(
         "POST /import",
-        f"A row has `messages`, or a `prompt` and its `completion`. {_AS_JUDGE}",
-        ("verdict_source",),
+        "A row has `messages`, or a `prompt` and its `completion`.",
+        "verdict_source",
     ),
     "loop_list_traces": Tool("GET /traces", f"It gives {_LISTED}, and at most {_MOST_LISTED}."),
     "loop_get_trace": Tool("GET /traces/{trace_id}"),
-    "loop_add_signal": Tool("POST /traces/{trace_id}/signals", _AS_JUDGE, ("source",)),
-    "loop_add_candidate": Tool("POST /traces/{trace_id}/candidates", _AS_JUDGE, ("score_source",)),
+    "loop_add_signal": Tool("POST /traces/{trace_id}/signals", said_by="source"),
+    "loop_add_candidate": Tool("POST /traces/{trace_id}/candidates", said_by="score_source"),
     "loop_list_candidates": Tool("GET /traces/{trace_id}/candidates"),
     "loop_label_trace": Tool("POST /traces/{trace_id}/labels"),
     "loop_remove_label": Tool("DELETE /traces/{trace_id}/labels/{label}", destroys=True),
@@ -108,7 +112,7 @@ def call_of(name: str, arguments: Json, *, allow_consent: bool) -> Call:
     if name not in TOOLS:
         raise UserError("There is no such tool. List the tools.")
     tool = TOOLS[name]
-    given = {key: value for key, value in arguments.items() if value is not None and key not in tool.withheld}
+    given = {key: value for key, value in arguments.items() if value is not None and key != tool.said_by}
     if not given.keys() <= (known := tool.schema["properties"]).keys():
         raise UserError(f"An argument is unknown. Give only: {', '.join(known) or 'nothing'}.")
     for key in given.keys() & {*_BY_ROUTE[tool.route].query, "limit"}:
@@ -121,6 +125,7 @@ def call_of(name: str, arguments: Json, *, allow_consent: bool) -> Call:
         fix = "Ask your user to run `loop-gateway consent`, or to start this server with --allow-consent."
         raise UserError(f"Only a person may switch recording on or change its terms. {fix}")
     given = _filled_in(name, given if name == "loop_import_rows" else _renamed(given, *_INWARDS), route)
+    given |= {tool.said_by: "judge"} if tool.said_by else {}
     operation, (method, path) = _BY_ROUTE[route], route.format_map(ids).split()
     query = {key: given.pop(key) for key in operation.query if key in given}
     if given and not operation.body:
@@ -130,12 +135,6 @@ def call_of(name: str, arguments: Json, *, allow_consent: bool) -> Call:
 
 def _filled_in(name: str, given: Json, route: str) -> Json:
     match name:
-        case "loop_add_signal":
-            return given | {"source": "judge"}
-        case "loop_import_rows":
-            return given | {"verdict_source": "judge"}
-        case "loop_add_candidate" if "score" in given:
-            return given | {"score_source": "judge"}
         case "loop_capture_trace" if isinstance(given.get("feedback"), dict):
             return given | {"feedback": given["feedback"] | {"source": "judge"}}
         case "loop_create_judge" if isinstance(given.get("selection"), dict):

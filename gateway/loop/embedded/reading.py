@@ -90,7 +90,7 @@ def by_number(db: Connection, seqs: Sequence[int], *, with_signals: bool) -> dic
     for label in db.execute(select(labels).where(labels.c.trace.in_(seqs)).order_by(labels.c.place)):
         carried[label.trace].append(label)
     rows, found = db.execute(select(traces).where(traces.c.seq.in_(seqs))).all(), {}
-    heard = decisions.heard(db, rows)
+    heard = decisions.heard(db, seqs)
     for row, fields in zip(rows, bodies.load(db, [row.body for row in rows]), strict=True):
         trace = found[row.seq] = _trace(row, fields, carried[row.seq])
         decision = ranks.decide(heard[row.seq].speaking)

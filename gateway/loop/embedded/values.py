@@ -6,9 +6,7 @@ import re
 import orjson
 
 from gateway import wire
-from gateway.core.values import DAY as DAY
 from gateway.core.values import Json
-from gateway.core.values import iso as iso
 from gateway.loop.interface import LoopError
 from gateway.store.texts import DEPTH
 
