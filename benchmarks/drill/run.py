@@ -33,6 +33,8 @@ class Plan:
     fault_seconds: float
     seed: int
     small_disk: bool = False
+    #: A stop with the store locked takes this long.
+    drain_seconds: float = 30
 
 
 @dataclass
@@ -77,11 +79,12 @@ class Drill:
 
     def run(self) -> Findings:
         plan, port = self._plan, free_port()
-        with Provider() as provider, HostedLoop() as self._loop:
+        with Provider() as provider, HostedLoop(port=free_port()) as self._loop:
             provider.handler = provider_reply
             self._loop.consent("default")
             clock = Clock(self._folder / "clock")
             settings = {"listen": {"port": port}, "loop": self._loop.settings, "sources": dict(SOURCES)}
+            settings["limits"] = {"drain_seconds": plan.drain_seconds}
             self._gateway = Gateway(self._folder, provider.url, env=clock.env, secret="first", **settings)
             self._probes = Probes(self._gateway, provider, self._loop, clock)
             try:

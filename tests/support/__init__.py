@@ -4,6 +4,7 @@ import random
 import socket
 import string
 import time
+from contextlib import suppress
 
 
 def wait_for(condition, seconds=60):
@@ -16,9 +17,11 @@ def wait_for(condition, seconds=60):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the ports that the kernel hands out, so that nobody else gets it before it is used."""
+    while True:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", random.SystemRandom().randrange(15_000, 32_000)))
+            return probe.getsockname()[1]
 
 
 def made_up_token(seed=0):

@@ -42,12 +42,13 @@ class Reply:
 class Server:
     """Answers with `self.handler(request)` where a test has set one, else with `self.answer(request)`."""
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, port=0):
+        """Give a `free_port()` if it is to close and `listen` again."""
         self.requests = []
         self.reset()
         self._connections = set()
         self._tls = tls
-        self.listen(0)
+        self.listen(port)
 
     def reset(self):
         self.requests.clear()
