@@ -22,11 +22,7 @@ EXPORTS = {
     "messages": ["sft", "--shape", "trl", "--rows", "conversation"],
     "dpo": ["dpo"],
     "kto": ["kto"],
-    "grpo": [
-        "grpo",
-        "--trust",
-        "verifier",
-    ],  # So that no row needs a model to judge it.
+    "grpo": ["grpo", "--trust", "verifier"],  # So that no row needs a model to judge it.
 }
 #: By conversation, for each of its answers in order. Its tool calls get no feedback of their own.
 FEEDBACK: dict[str, list[dict[str, str]]] = {
@@ -39,6 +35,8 @@ FEEDBACK: dict[str, list[dict[str, str]]] = {
 }
 #: From the rejected answer and from the corrected one.
 NEVER_TRAINED = ["on Thursday", "in five days"]
+#: The demo's graders pass nearly any text, which teaches nothing. This one fails about half.
+NO_COMMAS = {"name": "no-commas", "kind": "contains", "config": {"forbidden": [","]}}
 
 
 def _awkward_rows() -> list[dict[str, Any]]:
@@ -82,6 +80,7 @@ def main() -> int:
             for export, words in EXPORTS.items():
                 flags = ["--data-dir", str(data), "-o", f"{export}.jsonl"]
                 subprocess.run([*COMMAND, "export", "--format", *words, *flags], cwd=folder, check=True)
+            admin.post("/graders", json=NO_COMMAS).raise_for_status()
             # The reward function reads the demo's store, which goes when the demo ends.
             train = Path(__file__).with_name("train.py")
             return subprocess.run(

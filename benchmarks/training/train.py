@@ -76,11 +76,8 @@ def train(method: str, folder: Path, model_name: str, tokenizer: Any) -> str:
     """Gives the text of the tokens that the model is pushed towards."""
     trainer_class, config_class = TRAINERS[method]
     rows, model = load(folder, method, model_name)
-    tuned = model.model.layers[-1]
-    before = [weights.detach().clone() for weights in tuned.parameters()]
     config = config_class(str(folder / "out"), **SETTINGS)
     trainer = trainer_class(model=model, args=config, train_dataset=rows, processing_class=tokenizer)
-    trainer.remove_callback(transformers.PrinterCallback)
     print(f"\n{method.upper()}: the tokens that carry loss, in {len(rows)} rows")
     check(len(trainer.train_dataset) == len(rows), f"{method} drops rows")
     learned = ""
@@ -93,11 +90,7 @@ def train(method: str, folder: Path, model_name: str, tokenizer: Any) -> str:
             good = side == 0 and example.get("label", True)
             print(f"  {'yes' if good else 'no ':3} {sum(mask):3} of {len(ids):3}  {text!r}")
             learned += text * good
-    trainer.train()
-    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-    print(f"  Loss at each step: {', '.join(f'{loss:.3f}' for loss in losses)}")
-    check(len(losses) == STEPS and all(map(math.isfinite, losses)), f"{method} has no finite loss")
-    check(not all(map(torch.equal, before, tuned.parameters())), f"{method} changes no weight")
+    run(method, trainer)
     return learned
 
 
@@ -111,13 +104,37 @@ def reinforce(folder: Path, model_name: str, tokenizer: Any) -> None:
     answers = [[{"role": "assistant", "content": text}] for text in (row["ground_truth"], "")]
     right, blank = score(prompts=[row["prompt"]] * 2, completions=answers, **columns)
     check(right is not None and right > (blank or 0), "the reward does not prefer the right answer")
-    config = trl.GRPOConfig(str(folder / "out"), num_generations=2, max_completion_length=16, **SETTINGS)
-    trainer = trl.GRPOTrainer(model, score, config, rows, processing_class=tokenizer)
+    given: list[tuple[str, float]] = []
+
+    def noted(completions: list[Any], **others: Any) -> Any:
+        rewards = score(completions=completions, **others)
+        given.extend(zip((each[-1]["content"] for each in completions), rewards, strict=True))
+        return rewards
+
+    settings = SETTINGS | {
+        "per_device_train_batch_size": 4,
+        "num_generations": 4,
+        "max_completion_length": 12,
+    }
+    config = trl.GRPOConfig(str(folder / "out"), **settings)
+    print(f"\nGRPO, on {len(rows)} rows")
+    run("grpo", trl.GRPOTrainer(model, noted, config, rows, processing_class=tokenizer))
+    passing, failing = (
+        [its for text, its in given if text.strip() and ("," in text) is bad] for bad in (False, True)
+    )
+    print(f"  Rewards without a comma: {passing}. With one: {failing}.")
+    check(bool(passing and failing) and min(passing) > max(failing), "grpo's rewards don't follow the grader")
+
+
+def run(method: str, trainer: Any) -> None:
+    tuned = trainer.model.model.layers[-1]
+    before = [weights.detach().clone() for weights in tuned.parameters()]
     trainer.remove_callback(transformers.PrinterCallback)
     trainer.train()
-    rewards = [entry["reward"] for entry in trainer.state.log_history if "reward" in entry]
-    print(f"\nGRPO: in {len(rows)} rows, the mean reward at each step: {rewards}")
-    check(len(rewards) == STEPS and all(0 <= each <= 1 for each in rewards), "grpo gets no reward")
+    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+    print(f"  Loss at each step: {', '.join(f'{loss:.3f}' for loss in losses)}")
+    check(len(losses) == STEPS and all(map(math.isfinite, losses)), f"{method} has no finite loss")
+    check(not all(map(torch.equal, before, tuned.parameters())), f"{method} changes no weight")
 
 
 def load(folder: Path, method: str, model_name: str) -> tuple[Any, Any]:

@@ -1,13 +1,12 @@
 """One row of a benchmark: as it rests, as a model is asked it, and the way back for the model's answer."""
 
 import re
-from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gateway import wire
 from gateway.core.values import Json
 from gateway.datasets.frozen import Thawed
-from gateway.datasets.messages import Said
+from gateway.datasets.messages import Said, reply
 from gateway.datasets.options import Options
 from gateway.datasets.shapes import Shaper
 from gateway.datasets.surrogates.cast import Cast
@@ -29,20 +28,13 @@ class Question(NamedTuple):
     def of(cls, thawed: Thawed, cast: Cast | None = None, system: Said | None = None) -> "Question":
         """Without a cast it keeps its placeholders. `system` takes the place of its system prompt."""
         row = thawed.row
-        if system:
-            messages = [system, *(said for said in row.messages if said.role != "system")]
-            row = row._replace(messages=messages)
-        shaped = Shaper(AS_SENT, (cast or Cast()).fill).shaped(
-            row._replace(targets=list(range(len(row.messages))))
-        )
-        [right], [recorded], asked = (
-            shaped["preferred_output"],
-            shaped["non_preferred_output"],
-            shaped["input"],
-        )
-        return cls(
-            asked["messages"], asked.get("tools", []), right if thawed.body["reference"] else None, recorded
-        )
+        messages = [system, *(e for e in row.messages if e.role != "system")] if system else row.messages
+        # With every message a target, none is given a `weight`.
+        row = row._replace(messages=messages, targets=list(range(len(messages))))
+        pair = Shaper(AS_SENT, (cast or Cast()).fill).shaped(row)
+        right = pair["preferred_output"][0] if thawed.body["reference"] else None
+        asked = pair["input"]
+        return cls(asked["messages"], asked.get("tools", []), right, pair["non_preferred_output"][0])
 
 
 def with_placeholders(answer: Message, cast: Cast) -> Message:
@@ -50,30 +42,21 @@ def with_placeholders(answer: Message, cast: Cast) -> Message:
     names = {slot.value: slot.placeholder for slot in cast.slots.values()}
     if not names:
         return answer
-    pattern = re.compile(
-        rf"(?<![A-Za-z\d])(?:{'|'.join(map(re.escape, sorted(names, key=len)[::-1]))})(?![A-Za-z\d])"
-    )
+    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![A-Za-z\d])(?:{longest_first})(?![A-Za-z\d])")
 
-    def back(text: str) -> str:
-        return pattern.sub(lambda found: names[found[0]], text)
+    def back(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: back(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(back, value))
+        if isinstance(value, str):
+            return pattern.sub(lambda found: names[found[0]], value)
+        return names.get(str(value), value)
 
     def call(each: Json) -> Json:
-        text = each["function"]["arguments"]
-        value = parsed(text)
-        arguments = back(text) if value is None else wire.dumps(_mapped(value, back, names)).decode()
+        value = parsed(text := each["function"]["arguments"])
+        arguments = back(text) if value is None else wire.dumps(back(value)).decode()
         return each | {"function": each["function"] | {"arguments": arguments}}
 
-    calls: Sequence[Json] = answer.get("tool_calls", ())
-    return (
-        answer
-        | {"content": back(answer["content"])}
-        | ({"tool_calls": list(map(call, calls))} if calls else {})
-    )
-
-
-def _mapped(value: Any, back: Callable[[str], str], names: dict[str, str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _mapped(each, back, names) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_mapped(each, back, names) for each in value]
-    return back(value) if isinstance(value, str) else names.get(str(value), value)
+    return reply(back(answer["content"]), list(map(call, answer.get("tool_calls", ()))))

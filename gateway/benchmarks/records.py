@@ -47,15 +47,10 @@ def listed(db: Connection, kind: str, name: str | None = None) -> list[Json]:
 def find(db: Connection, kind: str, name_or_id: str) -> Json:
     """A name is that of the newest benchmark to have had it."""
     named = (_ITS.id == storable(name_or_id)) | ((_ITS.name == folded(name_or_id)) & (_ITS.kind == BENCHMARK))
-    if not (
-        found := db.scalar(
-            select(_ITS.record).where(named, _ITS.kind == kind).order_by(_ITS.created_at.desc())
-        )
-    ):
-        advice = (
-            f"There is no such {kind.replace('_', ' ')}. `loop-gateway benchmark list` shows what there is."
-        )
-        raise Refusal(404, f"{kind.upper()}_NOT_FOUND", advice)
+    newest = select(_ITS.record).where(named, _ITS.kind == kind).order_by(_ITS.created_at.desc())
+    if not (found := db.scalar(newest)):
+        what, fix = kind.replace("_", " "), "`loop-gateway benchmark list` shows what there is."
+        raise Refusal(404, f"{kind.upper()}_NOT_FOUND", f"There is no such {what}. {fix}")
     record: Json = wire.loads(found)
     return record
 
@@ -74,17 +69,9 @@ def shown(db: Connection, benchmark: Json) -> Json:
     """With what it holds now, which an erasure or a rescan may have changed."""
     found = items(db, benchmark["id"])
     count, text = len(found), b"".join(part.body for _, stored in found for part in stored)
-    storage = {
-        "bytes": len(text),
-        "objects": count,
-        "where": "your_storage" if count else None,
-        "billed": False,
-    }
-    return benchmark | {
-        "item_count": count,
-        "items_digest": hashlib.sha256(text).hexdigest(),
-        "storage": storage,
-    }
+    where, digest = "your_storage" if count else None, hashlib.sha256(text).hexdigest()
+    storage = {"bytes": len(text), "objects": count, "where": where, "billed": False}
+    return benchmark | {"item_count": count, "items_digest": digest, "storage": storage}
 
 
 def items(db: Connection, owner: str) -> list[tuple[int, Sequence[Any]]]:

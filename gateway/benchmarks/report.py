@@ -30,6 +30,7 @@ _UNSCORED: Json = {"per_dimension": [], "verdict": None} | dict.fromkeys(
         *("candidate_passed", "incumbent_passed", "candidate_pass_rate", "incumbent_pass_rate"),
     )
 )
+_HOSTED_ONLY = dict.fromkeys(("attempt_no", "version", "rule_id", "rule_name", "checkpoint_id", "decision"))
 _GO_ON = "Run the same command to go on; nothing is paid for twice."
 
 
@@ -52,10 +53,7 @@ def outcome(db: Connection, benchmark: Json, record: Json, stopped: str | None) 
     """The figures of a run that has ended. They are kept, so that no erasure changes what was measured."""
     now, found = records.shown(db, benchmark), results.of_run(db, record["id"])
     scored, total = _scored(db, record, found), now["item_count"]
-    counts = _progress(record, found, total) | {
-        "items_digest": now["items_digest"],
-        "finished_at": iso(time.time()),
-    }
+    counts = _progress(record, found, now) | {"finished_at": iso(time.time())}
     if len(scored) < total or not total:
         errors = [each.error for each in found.values() if each.error]
         why = f"{len(scored)} of {total} rows were scored, so there is no score."
@@ -79,13 +77,9 @@ def summary(db: Connection, record: Json) -> Json:
         return shown
     benchmark = records.shown(db, records.find(db, records.BENCHMARK, record["benchmark_id"]))
     is_held = (db.scalar(select(tables.runs.c.held_until).filter_by(id=record["id"])) or 0) > time.time()
-    status = (
-        {"status_reason": "It is running."}
-        if is_held
-        else {"status": "abandoned", "status_reason": f"It was killed. {_GO_ON}"}
-    )
-    progress = _progress(record, results.of_run(db, record["id"]), benchmark["item_count"])
-    return shown | progress | status | {"items_digest": benchmark["items_digest"], "finished_at": None}
+    status, why = ("open", "It is running.") if is_held else ("abandoned", f"It was killed. {_GO_ON}")
+    progress = _progress(record, results.of_run(db, record["id"]), benchmark)
+    return shown | progress | {"status": status, "status_reason": why, "finished_at": None}
 
 
 def run(db: Connection, record: Json) -> Json:
@@ -107,11 +101,8 @@ def run(db: Connection, record: Json) -> Json:
 def history(db: Connection, benchmark_id: str) -> list[Json]:
     """Newest first. Each point is a run's summary, with the fields of the SDK's `BenchmarkHistoryPoint`."""
     earlier = records.listed(db, records.RUN, benchmark_id)
-    hosted_only = dict.fromkeys(
-        ("attempt_no", "version", "rule_id", "rule_name", "checkpoint_id", "decision")
-    )
     return [
-        summary(db, record) | hosted_only | {"benchmark_run_id": record["id"], "run_seq": len(earlier) - at}
+        summary(db, record) | _HOSTED_ONLY | {"benchmark_run_id": record["id"], "run_seq": len(earlier) - at}
         for at, record in enumerate(earlier)
     ]
 
@@ -168,16 +159,12 @@ def _side(result: Result, side: str, scores: dict[str, float] | None) -> Json:
 
 
 def _scored(db: Connection, record: Json, found: dict[int, Result]) -> list[_Scored]:
-    return [
-        _Scored(
-            ordinal,
-            f"{stored[0].source}/{stored[0].conversation}",
-            wire.loads(stored[0].body, DEPTH).get("labels", []),
-            scores,
-        )
-        for ordinal, stored in records.items(db, record["benchmark_id"])
-        if ordinal in found and (scores := found[ordinal].scores())
-    ]
+    scored = []
+    for ordinal, (first, *_) in records.items(db, record["benchmark_id"]):
+        if ordinal in found and (scores := found[ordinal].scores()):
+            labels = wire.loads(first.body, DEPTH).get("labels", [])
+            scored.append(_Scored(ordinal, f"{first.source}/{first.conversation}", labels, scores))
+    return scored
 
 
 def _dimension(key: str, scored: Sequence[_Scored]) -> Json:
@@ -199,17 +186,17 @@ def _figures(scored: Sequence[_Scored]) -> Json:
     }
 
 
-def _progress(record: Json, found: dict[int, Result], total: int) -> Json:
+def _progress(record: Json, found: dict[int, Result], benchmark: Json) -> Json:
     used: dict[str, list[Usage]] = {name: [] for name in (*SIDES, "judge")}
     for step in (step for result in found.values() for step in result.steps.values() if "usage" in step):
         used[step["step"] if step["step"] in SIDES else "judge"].append(Usage(**step["usage"]))
     sums = {name: reduce(Usage.plus, its, Usage()) for name, its in used.items()}
-    was_asked = (
-        its for name, its in sums.items() if name != INCUMBENT or record["incumbent_ref"]["deployment_id"]
-    )
-    paid = reduce(Usage.plus, was_asked)
+    paid = sums[CANDIDATE].plus(sums["judge"])
+    if record["incumbent_ref"]["deployment_id"]:  # Else its answers are the recorded ones.
+        paid = paid.plus(sums[INCUMBENT])
     return {
-        "rows_total": total,
+        "items_digest": benchmark["items_digest"],
+        "rows_total": benchmark["item_count"],
         "rows_scored": sum(bool(each.scores()) for each in found.values()),
         "rows_failed": sum(bool(each.error) for each in found.values()),
         "prompt_tokens": paid.prompt_tokens,
@@ -220,11 +207,9 @@ def _progress(record: Json, found: dict[int, Result], total: int) -> Json:
 
 
 def _billed(usage: Usage) -> dict[str, Any]:
+    latency = round(1000 * usage.seconds / usage.calls) if usage.calls else None
     tokens = {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.completion_tokens}
-    return tokens | {
-        "cost": usage.cost,
-        "latency_ms": round(1000 * usage.seconds / usage.calls) if usage.calls else None,
-    }
+    return tokens | {"cost": usage.cost, "latency_ms": latency}
 
 
 def _verdict(record: Json, figures: Json) -> str:

@@ -45,12 +45,8 @@ class BenchmarkRun:
     """It finishes the last run of the same contest if that has no score, and else starts one."""
 
     def __init__(self, backend: Backend, benchmark: Json, contest: Contest) -> None:
-        self._backend, self._store, self._benchmark, self._contest = (
-            backend,
-            backend.store,
-            benchmark,
-            contest,
-        )
+        self._backend, self._store = backend, backend.store
+        self._benchmark, self._contest = benchmark, contest
         self._models = {CANDIDATE: contest.candidate, INCUMBENT: contest.incumbent}
         self._key = self._store.keyed.digest("contest", *map(str, contest))
         self._holder = secrets.token_hex(8)
@@ -175,22 +171,15 @@ class BenchmarkRun:
             clean = self._redacted(
                 thawed, {"correction": kept["content"], "tool_calls": kept.get("tool_calls")}
             )
-            step = {
-                "completion": clean.get("correction", ""),
-                "tool_calls": clean.get("tool_calls"),
-                "usage": usage._asdict(),
-            }
+            text, calls = clean.get("correction", ""), clean.get("tool_calls")
         else:
-            given, kept = question.recorded, Question.of(thawed).recorded
-            step = {
-                "completion": kept["content"],
-                "tool_calls": kept.get("tool_calls"),
-                "usage": _recorded(thawed.body),
-            }
+            given, kept, usage = question.recorded, Question.of(thawed).recorded, _recorded(thawed.body)
+            text, calls = kept["content"], kept.get("tool_calls")
+        step = {"step": side, "completion": text, "tool_calls": calls, "usage": usage._asdict()}
         if not self._contest.judge and question.right:
             difference = matching.difference(question.right, given)
             step |= {"scores": {EXACT: float(not difference)}, "reason": difference}
-        return step | {"step": side}
+        return step
 
     async def _ask(self, model: Model, question: Question) -> Reply:
         settings = {name: self._benchmark["decoding"][name] for name in ("temperature", "max_tokens")}
@@ -208,30 +197,25 @@ class BenchmarkRun:
         rubric = {name: self._benchmark[f"judge_{name}"] for name in ("instructions", "dimensions")}
         question, order = Question.of(thawed), SIDES if first == CANDIDATE else SIDES[::-1]
         one, other = (answer_of(steps[side]) for side in order)
-        case = Case(
-            one, question.prompt, question.tools, report.as_text(question.right) if question.right else None
-        )
+        right = report.as_text(question.right) if question.right else None
+        case = Case(one, question.prompt, question.tools, right)
         prompt = [{"role": "user", "content": rubrics.pair_prompt(rubric, case, other)}]
         reply = await judge.ask(prompt, temperature=0, max_tokens=MAX_TOKENS)
         verdicts = rubrics.read(rubric, reply.answer["content"], [case, other], sides=("a", "b"))
         self.done += 1
-        made = [
-            {
-                "step": f"{side}/{first}",
-                "scores": each.scores,
-                **self._redacted(thawed, {"reason": each.reason}),
-            }
-            for side, each in zip(order, verdicts, strict=True)
-        ]
-        return [made[0] | {"usage": reply.usage._asdict()}, made[1]]
+        ours, theirs = (
+            {"step": f"{side}/{first}", "scores": it.scores} | self._redacted(thawed, {"reason": it.reason})
+            for side, it in zip(order, verdicts, strict=True)
+        )
+        return [ours | {"usage": reply.usage._asdict()}, theirs]
 
     def _redacted(self, thawed: Thawed, texts: Json) -> Json:
         given = {name: text for name, text in texts.items() if text}
         return given and self._redact(given, thawed.conversation.source, thawed.conversation.key)
 
 
-def _recorded(body: Json) -> Json:
+def _recorded(body: Json) -> Usage:
     """What the answer took when it was given."""
     its = body["recorded"]
     tokens, took = (its["prompt_tokens"] or 0, its["completion_tokens"] or 0), its["latency_ms"]
-    return Usage(*tokens, its["cost"], (took or 0) / 1000, int(took is not None))._asdict()
+    return Usage(*tokens, its["cost"], (took or 0) / 1000, int(took is not None))

@@ -3,23 +3,13 @@
 import argparse
 import shlex
 import sys
+from collections.abc import Iterator
 
 from gateway.benchmarks import pinning, records, report
 from gateway.benchmarks.results import SIDES
 from gateway.benchmarks.running import BenchmarkRun, Contest
-from gateway.cli import asking, filters
-from gateway.cli.shared import (
-    backend_from,
-    between,
-    command_line,
-    counted,
-    name,
-    operator,
-    print_json,
-    print_table,
-    printable,
-    read_text,
-)
+from gateway.cli import asking, filters, shared
+from gateway.cli.shared import backend_from, between, command_line, counted, name, operator, printable, table
 from gateway.core.errors import UserError
 from gateway.core.values import Json
 from gateway.datasets.built import OUTLIVES_RETENTION
@@ -38,26 +28,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     retire = actions.add_parser("retire", help="free its name and its conversations; its runs stay")
     for each in (create, running, show, retire):
         each.add_argument("name", metavar="NAME", type=name)
-    add, defaults = create.add_argument, pinning.Wanted._field_defaults
+    add, rows = create.add_argument, between(int, pinning.FEWEST_ROWS, pinning.MOST_ROWS)
     add("--check", choices=("exact", "judge"), default="judge", help="what scores an answer; default: judge")
     add("--judge", metavar="NAME", type=name, help="the judge to freeze; default: a built-in rubric")
-    rows, tokens = between(int, pinning.FEWEST_ROWS, pinning.MOST_ROWS), between(int, 1, 10**6)
-    add(
-        "--size", metavar="N", type=rows, default=defaults["size"], help="the most rows; default: %(default)s"
-    )
-    add("--max-tokens", metavar="N", type=tokens, default=defaults["max_tokens"], help="default: %(default)s")
+    add("--size", metavar="N", type=rows, help="the most rows; default: %(default)s")
+    add("--max-tokens", metavar="N", type=between(int, 1, 10**6), help="default: %(default)s")
+    create.set_defaults(**pinning.Wanted._field_defaults)
     filters.add_arguments(create)
     add = running.add_argument
     add("--model", metavar="M", type=name, required=True, help="the candidate")
     add("--against", metavar="M2", type=name, help="the incumbent; default: the recorded answers")
     add("--against-upstream", metavar="U2", type=name)
     add("--system", metavar="FILE", help="a new system prompt, for the candidate alone")
-    add(
-        "--judge-model",
-        metavar="M",
-        type=name,
-        help="default: the judge's own, else the incumbent or the candidate",
-    )
+    add("--judge-model", metavar="M", type=name, help="default: the judge's own, else M2 or the candidate")
     add("--judge-upstream", metavar="U", type=name)
     add("--fail-if-worse", action="store_true", help="exit with 1 if the candidate is worse beyond chance")
     asking.add_arguments(running)
@@ -68,50 +51,41 @@ def run(args: argparse.Namespace) -> int:
         backend.embedded()
         if args.action == "run":
             return _run(args, backend)
-        if args.action == "create":
-            _create(args, backend)
-        elif args.action == "retire":
-            retired = records.retire(backend.store, args.name, operator())
-            print_json(retired) if args.json else print("Retired. Its conversations may be trained on again.")
-        else:
-            (_list if args.action == "list" else _show)(args, backend)
+        actions = {"create": _create, "list": _list, "show": _show, "retire": _retire}
+        shared.report(args, *actions[args.action](args, backend))
     return 0
 
 
-def _create(args: argparse.Namespace, backend: Backend) -> None:
+def _create(args: argparse.Namespace, backend: Backend) -> tuple[Json, str]:
     if args.judge and args.check == "exact":
         raise UserError("An exact check asks no judge. Leave out --judge or --check.")
-    wanted = pinning.Wanted(
-        args.name, args.check, None, filters.query(args), args.size, args.judge, args.max_tokens
-    )
-    made = pinning.create(backend, wanted, operator())
-    if args.json:
-        return print_json(made)
+    options = (args.check, None, filters.query(args), args.size, args.judge, args.max_tokens)
+    made = pinning.create(backend, pinning.Wanted(args.name, *options), operator())
     command = command_line(args, f"benchmark run {shlex.quote(made['name'])} --model M")
-    print(printable(f"{_heading(made)} Its conversations now stay out of training exports."))
-    return print(printable(f"{OUTLIVES_RETENTION}\nCompare a model with: {command}"))
+    said = f"{_heading(made)} Its conversations now stay out of training exports.\n{OUTLIVES_RETENTION}"
+    return made, f"{said}\nCompare a model with: {command}"
 
 
-def _list(args: argparse.Namespace, backend: Backend) -> None:
+def _list(args: argparse.Namespace, backend: Backend) -> tuple[Json, str]:
     with backend.store.read() as db:
         found = [records.shown(db, each) for each in records.listed(db, records.BENCHMARK)]
-    if args.json:
-        print_json({"benchmarks": found, "total": len(found)})
-    elif found:
-        rows = [(e["name"], e["check"], e["item_count"], e["status"], e["created_at"][:10]) for e in found]
-        print_table(("NAME", "CHECK", "ROWS", "STATUS", "MADE"), rows)
-    else:
-        print(f"No benchmarks. Make one with: {command_line(args, 'benchmark create NAME')}")
+    rows = [(e["name"], e["check"], e["item_count"], e["status"], e["created_at"][:10]) for e in found]
+    none = f"No benchmarks. Make one with: {command_line(args, 'benchmark create NAME')}"
+    said = table(("NAME", "CHECK", "ROWS", "STATUS", "MADE"), rows) if found else none
+    return {"benchmarks": found, "total": len(found)}, said
 
 
-def _show(args: argparse.Namespace, backend: Backend) -> None:
+def _show(args: argparse.Namespace, backend: Backend) -> tuple[Json, str]:
     with backend.store.read() as db:
-        benchmark = records.shown(db, records.find(db, records.BENCHMARK, args.name))
-        points = report.history(db, benchmark["id"])
-    if args.json:
-        return print_json(benchmark | {"points": points})
+        found = records.shown(db, records.find(db, records.BENCHMARK, args.name))
+        points = report.history(db, found["id"])
     runs = (f"{e['created_at'][:16].replace('T', ' ')}  {e['verdict'] or e['status_reason']}" for e in points)
-    return print(printable("\n".join([_heading(benchmark), f"Digest: {benchmark['items_digest']}", *runs])))
+    return found | {"points": points}, "\n".join([_heading(found), f"Digest: {found['items_digest']}", *runs])
+
+
+def _retire(args: argparse.Namespace, backend: Backend) -> tuple[Json, str]:
+    retired = records.retire(backend.store, args.name, operator())
+    return retired, "Retired. Its conversations may be trained on again."
 
 
 def _heading(benchmark: Json) -> str:
@@ -133,7 +107,7 @@ def _run(args: argparse.Namespace, backend: Backend) -> int:
     asked = f"{counted(work.calls, 'call')}: {contest.candidate} against {against}{judged}"
     asked += ", to finish a run that was cut short" * bool(work.resumed)
     done = asking.carry_out(args, backend, work, asked, *models)
-    print_json(done) if args.json else _describe(backend, done)
+    shared.report(args, done, "\n\n".join(_describe(backend, done)))
     if done["status"] != "done":
         print(printable(done["status_reason"]), file=sys.stderr)
         return 1
@@ -143,7 +117,7 @@ def _run(args: argparse.Namespace, backend: Backend) -> int:
 def _contest(args: argparse.Namespace, backend: Backend, benchmark: Json) -> Contest:
     if args.against_upstream and not args.against:
         raise UserError("--against-upstream needs a model. Add --against M2.")
-    if (system := args.system and read_text(args.system)) is not None and not system.strip():
+    if (system := args.system and shared.read_text(args.system)) is not None and not system.strip():
         raise UserError("The file for --system is empty. Write the prompt into it.")
     upstreams = {args.model: args.upstream} | ({args.against: args.against_upstream} if args.against else {})
     named = args.judge_model or benchmark["judge_model"] or args.against or args.model
@@ -156,7 +130,7 @@ def _contest(args: argparse.Namespace, backend: Backend, benchmark: Json) -> Con
     )
 
 
-def _describe(backend: Backend, run: Json) -> None:
+def _describe(backend: Backend, run: Json) -> Iterator[str]:
     def figure(value: float | None, form: str, otherwise: str = "") -> str:
         return otherwise if value is None else form.format(value)
 
@@ -166,38 +140,27 @@ def _describe(backend: Backend, run: Json) -> None:
         bill = figure(used["cost"], "${:,.4f}", "unknown"), figure(used["latency_ms"], "{:,} ms")
         return side, model, *scores, f"{used['prompt_tokens'] + used['completion_tokens']:,}", *bill
 
-    rows = [row(side, run[f"{side}_ref"]["name"]) for side in SIDES]
     if run["verdict"]:
-        print(printable(run["verdict"]))
-        print(f"Rows better: {run['wins']}. Worse: {run['losses']}. The same: {run['ties']}.\n")
+        yield "{verdict}\nRows better: {wins}. Worse: {losses}. The same: {ties}.".format_map(run)
+    models = {side: run[f"{side}_ref"]["name"] for side in SIDES} | {"judge": run["judge_model"]}
     heads = ("", "MODEL", "SCORE", "PASSED", "TOKENS", "COST", "MEAN LATENCY")
-    print_table(heads, rows + ([row("judge", run["judge_model"])] if run["judge_model"] else []))
+    yield table(heads, (row(side, model) for side, model in models.items() if model))
     if run["by_label"]:
-        print()
-        labels = [
-            (
-                e["label"],
-                e["rows"],
-                f"{e['score_delta']:+.3f}",
-                "{:+.3f} to {:+.3f}".format(*e["delta_interval"]),
-            )
-            for e in run["by_label"]
-        ]
-        print_table(("LABEL", "ROWS", "DIFFERENCE", "95% INTERVAL"), labels)
+        yield table(("LABEL", "ROWS", "DIFFERENCE", "95% INTERVAL"), map(_label, run["by_label"]))
     if worse := run["worse"][:_WORSE_SHOWN]:
         with backend.store.read() as db:
             items = {each["ordinal"]: each for each in report.run_items(db, run)}
-        print(f"\nRows that got worse ({len(worse)} of {run['losses']}):")
-        print_table(
-            ("ROW", "TRACE", "QUESTION", "ANSWER"), [_worse(items[each]) for each in worse if each in items]
-        )
+        rows = table(("ROW", "TRACE", "QUESTION", "ANSWER"), (_worse(items[e]) for e in worse if e in items))
+        yield f"Rows that got worse ({len(worse)} of {run['losses']}):\n{rows}"
+
+
+def _label(its: Json) -> tuple[object, ...]:
+    low, high = its["delta_interval"]
+    return its["label"], its["rows"], f"{its['score_delta']:+.3f}", f"{low:+.3f} to {high:+.3f}"
 
 
 def _worse(item: Json) -> tuple[object, ...]:
     question = next((each["content"] for each in item["prompt"][::-1] if each["role"] == "user"), "")
     answer = report.as_text(item["candidate"] | {"content": item["candidate"]["completion"]})
-    return (
-        item["ordinal"],
-        item["source_trace_id"] or "",
-        *(e[:47] + "…" * (len(e) > 47) for e in (question, answer)),
-    )
+    texts = (each[:47] + "…" * (len(each) > 47) for each in (question, answer))
+    return item["ordinal"], item["source_trace_id"] or "", *texts
