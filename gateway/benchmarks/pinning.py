@@ -1,7 +1,7 @@
 """Making a benchmark: choosing its questions, and freezing them with the surrogates that an export gives."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ from gateway.benchmarks import records
 from gateway.core.errors import Refusal
 from gateway.core.prices import Prices
 from gateway.core.values import Json
-from gateway.datasets import frozen, reading
+from gateway.datasets import built, frozen, reading
 from gateway.datasets.conversations import Conversation, Trace
 from gateway.datasets.messages import Said
-from gateway.datasets.options import Options
+from gateway.datasets.overlap import Overlap
 from gateway.datasets.rows import NO_ANSWER, Example, Row
 from gateway.datasets.spool import Spool
 from gateway.datasets.surrogates.cast import Cast
@@ -40,12 +40,12 @@ _EXACT_CHECK: Json = {
         {"key": EXACT, "description": "It matches, apart from case, spacing and the order of calls."}
     ],
 }
-#: One for each question, drawn evenly by conversation.
+#: One for each question, drawn evenly by conversation. What a built set trains on comes last.
 _CHOOSE = f"""
 SELECT id FROM (
     SELECT *, row_number() OVER (PARTITION BY conversation ORDER BY shuffled(id)) - 1 AS place
-    FROM (SELECT conversation, key, id, max(rank) FROM eligible GROUP BY question)
-) ORDER BY place / {_ROWS_A_CONVERSATION}, shuffled(key), place LIMIT ?
+    FROM (SELECT conversation, key, id, trained, max(rank) FROM eligible GROUP BY question)
+) ORDER BY trained, place / {_ROWS_A_CONVERSATION}, shuffled(key), place LIMIT ?
 """
 
 
@@ -68,7 +68,8 @@ def create(backend: Backend, wanted: Wanted, by: str) -> Json:
     backend.embedded()
     watch, record = audit.Watch(store), _record(backend, wanted) | {"id": its_id, "created_by": by}
     with audit.recording(store, by, "benchmark", benchmark=its_id, outlives_retention=True) as counts:
-        rows = _Pinning(backend, wanted).rows()
+        with closing(Spool()) as spool:
+            rows, record["rows_in_built_sets"] = _Pinning(backend, wanted, spool).rows()
         with store.write(alone=True) as db:
             watch.check(db)
             if any(each["status"] == "active" for each in records.listed(db, records.BENCHMARK, wanted.name)):
@@ -102,49 +103,50 @@ def _record(backend: Backend, wanted: Wanted) -> Json:
 
 
 class _Pinning:
-    def __init__(self, backend: Backend, wanted: Wanted) -> None:
-        self._backend, self._wanted = backend, wanted
+    def __init__(self, backend: Backend, wanted: Wanted, spool: Spool) -> None:
+        self._backend, self._wanted, self._spool = backend, wanted, spool
         self._prices = Prices(backend.config.prices)
         self._ids = list(dict.fromkeys(wanted.trace_ids or ()))
         # The SDK's route takes only a person's word for a right answer.
         self._lowest_rank = Rank.JUDGE if wanted.trace_ids is None else Rank.PERSON
         if wanted.trace_ids is not None and not FEWEST_ROWS <= len(self._ids) <= MOST_ROWS:
             raise invalid(f"source.trace_ids: give {FEWEST_ROWS} to {MOST_ROWS} different ids.")
+        self._casting = frozen.casting_for(backend, spool.db)
+        with backend.store.read() as db:
+            self._trained = Overlap(db, built.TRAINING_ROWS)
 
-    def rows(self) -> list[frozen.Parts]:
-        backend, ids, made = self._backend, self._ids, dict[str, frozen.Parts]()
-        with closing(Spool()) as spool:
-            casting = frozen.casting_for(backend, Options(), spool.db)
-            assert casting
-            for conversation in reading.conversations(
-                backend, self._wanted.filters or {}, self._lowest_rank, only_judged=not ids, ids=ids
-            ):
-                casting.survey(conversation)
-                spool.add(conversation)
-            chosen = ids or self._drawn(spool, casting.cast)
-            for _, conversation in spool.conversations():
-                if its := [trace for trace in conversation.traces if trace.id in chosen]:
-                    verdicts, cast = Verdicts(conversation, spool.verdict_on), casting.cast(conversation)
-                    made |= {trace.id: self._parts(conversation, trace, verdicts, cast) for trace in its}
+    def rows(self) -> tuple[list[frozen.Parts], int]:
+        """Also how many of them a built set trains on."""
+        spool, ids, filters = self._spool, self._ids, self._wanted.filters or {}
+        for each in reading.conversations(self._backend, filters, self._lowest_rank, not ids, ids):
+            self._casting.survey(each)
+            self._trained.survey(each)
+            spool.add(each)
+        chosen, made, trained = ids or self._drawn(), dict[str, frozen.Parts](), 0
+        for _, conversation in spool.conversations():
+            if its := [trace for trace in conversation.traces if trace.id in chosen]:
+                verdicts, cast = Verdicts(conversation, spool.verdict_on), self._casting.cast(conversation)
+                made |= {trace.id: self._parts(conversation, trace, verdicts, cast) for trace in its}
+                trained += len(its) * self._trained.holds(conversation)
         self._check(made)
-        return [made[each] for each in ids] or list(made.values())
+        return [made[each] for each in ids or made], trained
 
-    def _drawn(self, spool: Spool, cast_of: Callable[[Conversation], Cast]) -> list[str]:
+    def _drawn(self) -> list[str]:
         """A bad answer may be drawn too, or the incumbent would be flattered."""
-        spool.db.execute("CREATE TABLE eligible (conversation, key, id, question, rank)")
+        spool, is_exact = self._spool, self._wanted.check == "exact"
+        spool.db.execute("CREATE TABLE eligible (conversation, key, trained, id, question, rank)")
         for number, conversation in spool.conversations():
-            verdicts, cast = Verdicts(conversation, spool.verdict_on), cast_of(conversation)
+            verdicts, cast = Verdicts(conversation, spool.verdict_on), self._casting.cast(conversation)
+            its = (number, conversation.key, self._trained.holds(conversation))
             for trace in conversation.traces:
                 verdict = verdicts.on(trace.best).verdict
                 if not (trace.selected and verdict and verdict.teaches and verdict.rank <= self._lowest_rank):
                     continue
                 right = self._right_answer(trace, verdicts)
-                unmet = (
-                    cast.flaw(right, trace.tools, trace.prompt) if right else self._wanted.check == "exact"
-                )
+                unmet = cast.flaw(right, trace.tools, trace.prompt) if right else is_exact
                 if not unmet and _is_usable(trace):
-                    row = (number, conversation.key, trace.id, trace.answer.question, -verdict.rank)
-                    spool.db.execute("INSERT INTO eligible VALUES (?, ?, ?, ?, ?)", row)
+                    row = (*its, trace.id, trace.answer.question, -verdict.rank)
+                    spool.db.execute("INSERT INTO eligible VALUES (?, ?, ?, ?, ?, ?)", row)
         return [trace_id for (trace_id,) in spool.db.execute(_CHOOSE, (self._wanted.size,))]
 
     def _right_answer(self, trace: Trace, verdicts: Verdicts) -> Said | None:
@@ -161,9 +163,8 @@ class _Pinning:
             return []
         right = self._right_answer(trace, verdicts)
         whole = self._prices.with_cost(self._backend.loop.trace(trace.id))
-        row = Row(
-            [*trace.prompt, right or NO_ANSWER], trace.tools, [len(trace.prompt)], rejected=trace.answer.said
-        )
+        messages = [*trace.prompt, right or NO_ANSWER]
+        row = Row(messages, trace.tools, [len(trace.prompt)], rejected=trace.answer.said)
         parts = frozen.parts_of(conversation, Example(row, trace, trace.best), cast)
         parts[0][1].update(
             model=trace.model,

@@ -188,7 +188,8 @@ def _figures(scored: Sequence[_Scored]) -> Json:
 
 def _progress(record: Json, found: dict[int, Result], benchmark: Json) -> Json:
     used: dict[str, list[Usage]] = {name: [] for name in (*SIDES, "judge")}
-    for step in (step for result in found.values() for step in result.steps.values() if "usage" in step):
+    steps = [step for result in found.values() for step in result.steps.values() if "usage" in step]
+    for step in steps:
         used[step["step"] if step["step"] in SIDES else "judge"].append(Usage(**step["usage"]))
     sums = {name: reduce(Usage.plus, its, Usage()) for name, its in used.items()}
     paid = sums[CANDIDATE].plus(sums["judge"])
@@ -202,6 +203,7 @@ def _progress(record: Json, found: dict[int, Result], benchmark: Json) -> Json:
         "prompt_tokens": paid.prompt_tokens,
         "completion_tokens": paid.completion_tokens,
         "spent_cents": None if paid.cost is None else round(100 * paid.cost),
+        "answers_cut": sum(bool(step.get("cut")) for step in steps),
         "usage": {name: _billed(its) for name, its in sums.items()},
     }
 
@@ -214,6 +216,8 @@ def _billed(usage: Usage) -> dict[str, Any]:
 
 def _verdict(record: Json, figures: Json) -> str:
     ours, theirs = (record[f"{side}_ref"]["name"] for side in SIDES)
+    if ours == theirs and not record["new_system_prompt"]:
+        ours, theirs = ("{name} on {deployment_id}".format_map(record[f"{side}_ref"]) for side in SIDES)
     ours += " with the new system prompt" * record["new_system_prompt"]
     (low, high), delta = figures["delta_interval"], figures["score_delta"]
     size = f"{delta:+.3f} (95% interval {low:+.3f} to {high:+.3f})"

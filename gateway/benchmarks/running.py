@@ -4,13 +4,13 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import insert, select
 
 from gateway.benchmarks import records, report, results
 from gateway.benchmarks.pinning import EXACT
-from gateway.benchmarks.questions import AS_SENT, Question, with_placeholders
+from gateway.benchmarks.questions import Question, with_placeholders
 from gateway.benchmarks.results import CANDIDATE, INCUMBENT, SIDES, Result
 from gateway.core.errors import UserError
 from gateway.core.reasons import Skip
@@ -160,22 +160,21 @@ class BenchmarkRun:
         system, model = None, self._models[side]
         if side == CANDIDATE and self._contest.system is not None:
             # Under the row's own placeholders, so that the app's details keep their surrogates.
-            clean = self._redacted(thawed, {"correction": self._contest.system})
+            clean = self._redacted(thawed, correction=self._contest.system)
             thawed.conversation.notes.update(clean.get("metadata", {}).get("placeholders", {}))
             system = thawed.messages.read({"role": "system", "content": clean["correction"]})
-        cast = thawed.cast(self._backend, AS_SENT)
+        cast = thawed.cast(self._backend)
         question = Question.of(thawed, cast, system)
         if model:
-            given, _, usage = await self._ask(model, question)
+            given, cut, usage = await self._ask(model, question)
             kept = with_placeholders(given, cast)
-            clean = self._redacted(
-                thawed, {"correction": kept["content"], "tool_calls": kept.get("tool_calls")}
-            )
+            clean = self._redacted(thawed, correction=kept["content"], tool_calls=kept.get("tool_calls"))
             text, calls = clean.get("correction", ""), clean.get("tool_calls")
         else:
-            given, kept, usage = question.recorded, Question.of(thawed).recorded, _recorded(thawed.body)
+            given, cut, usage = question.recorded, False, _recorded(thawed.body)
+            kept = Question.of(thawed).recorded
             text, calls = kept["content"], kept.get("tool_calls")
-        step = {"step": side, "completion": text, "tool_calls": calls, "usage": usage._asdict()}
+        step = {"step": side, "completion": text, "tool_calls": calls, "cut": cut, "usage": usage._asdict()}
         if not self._contest.judge and question.right:
             difference = matching.difference(question.right, given)
             step |= {"scores": {EXACT: float(not difference)}, "reason": difference}
@@ -188,7 +187,8 @@ class BenchmarkRun:
         except CallFailed as error:
             if error.reason not in _NO_ANSWER:
                 raise
-            reply = Reply({"role": "assistant", "content": ""}, False, Usage())
+            # It may have been billed, as when reasoning took all its tokens.
+            reply = Reply({"role": "assistant", "content": ""}, True, Usage(cost=None))
         self.done += 1
         return reply
 
@@ -197,19 +197,21 @@ class BenchmarkRun:
         rubric = {name: self._benchmark[f"judge_{name}"] for name in ("instructions", "dimensions")}
         question, order = Question.of(thawed), SIDES if first == CANDIDATE else SIDES[::-1]
         one, other = (answer_of(steps[side]) for side in order)
-        right = report.as_text(question.right) if question.right else None
+        # Shown as the right answer, the recorded one would be its own yardstick.
+        is_own = not self._contest.incumbent and question.right == question.recorded
+        right = report.as_text(question.right) if question.right and not is_own else None
         case = Case(one, question.prompt, question.tools, right)
         prompt = [{"role": "user", "content": rubrics.pair_prompt(rubric, case, other)}]
         reply = await judge.ask(prompt, temperature=0, max_tokens=MAX_TOKENS)
         verdicts = rubrics.read(rubric, reply.answer["content"], [case, other], sides=("a", "b"))
         self.done += 1
         ours, theirs = (
-            {"step": f"{side}/{first}", "scores": it.scores} | self._redacted(thawed, {"reason": it.reason})
+            {"step": f"{side}/{first}", "scores": it.scores} | self._redacted(thawed, reason=it.reason)
             for side, it in zip(order, verdicts, strict=True)
         )
         return [ours | {"usage": reply.usage._asdict()}, theirs]
 
-    def _redacted(self, thawed: Thawed, texts: Json) -> Json:
+    def _redacted(self, thawed: Thawed, **texts: Any) -> Json:
         given = {name: text for name, text in texts.items() if text}
         return given and self._redact(given, thawed.conversation.source, thawed.conversation.key)
 

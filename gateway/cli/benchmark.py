@@ -16,7 +16,13 @@ from gateway.datasets.built import OUTLIVES_RETENTION
 from gateway.delivery.backend import Backend
 from gateway.models.client import Model
 
-_WORSE_SHOWN = 10
+_WORSE_SHOWN, _LONGEST_TEXT = 5, 200
+_TRAINED = (
+    "Warning: a built set trains on {} of its rows, which would flatter a model trained on that set. "
+    "Build a new one, which leaves them out."
+)
+_CUT = "Answers that were empty or cut short: {}. If they need more room, create one with more --max-tokens."
+_NO_GAIN = "Accepted answers are the right ones here, so no model beats them. Add --against the old model."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,6 +69,7 @@ def _create(args: argparse.Namespace, backend: Backend) -> tuple[Json, str]:
     made = pinning.create(backend, pinning.Wanted(args.name, *options), operator())
     command = command_line(args, f"benchmark run {shlex.quote(made['name'])} --model M")
     said = f"{_heading(made)} Its conversations now stay out of training exports.\n{OUTLIVES_RETENTION}"
+    said += f"\n{_TRAINED.format(trained)}" if (trained := made["rows_in_built_sets"]) else ""
     return made, f"{said}\nCompare a model with: {command}"
 
 
@@ -145,13 +152,17 @@ def _describe(backend: Backend, run: Json) -> Iterator[str]:
     models = {side: run[f"{side}_ref"]["name"] for side in SIDES} | {"judge": run["judge_model"]}
     heads = ("", "MODEL", "SCORE", "PASSED", "TOKENS", "COST", "MEAN LATENCY")
     yield table(heads, (row(side, model) for side, model in models.items() if model))
+    if run["answers_cut"]:
+        yield _CUT.format(run["answers_cut"])
+    if run["incumbent_score"] == 1 and models["incumbent"] == report.RECORDED and not run["judge_model"]:
+        yield _NO_GAIN
     if run["by_label"]:
         yield table(("LABEL", "ROWS", "DIFFERENCE", "95% INTERVAL"), map(_label, run["by_label"]))
     if worse := run["worse"][:_WORSE_SHOWN]:
         with backend.store.read() as db:
             items = {each["ordinal"]: each for each in report.run_items(db, run)}
-        rows = table(("ROW", "TRACE", "QUESTION", "ANSWER"), (_worse(items[e]) for e in worse if e in items))
-        yield f"Rows that got worse ({len(worse)} of {run['losses']}):\n{rows}"
+        yield f"Rows that got worse ({len(worse)} of {run['losses']}; --json numbers them all):"
+        yield from (_worse(items[each]) for each in worse if each in items)
 
 
 def _label(its: Json) -> tuple[object, ...]:
@@ -159,8 +170,11 @@ def _label(its: Json) -> tuple[object, ...]:
     return its["label"], its["rows"], f"{its['score_delta']:+.3f}", f"{low:+.3f} to {high:+.3f}"
 
 
-def _worse(item: Json) -> tuple[object, ...]:
-    question = next((each["content"] for each in item["prompt"][::-1] if each["role"] == "user"), "")
-    answer = report.as_text(item["candidate"] | {"content": item["candidate"]["completion"]})
-    texts = (each[:47] + "…" * (len(each) > 47) for each in (question, answer))
-    return item["ordinal"], item["source_trace_id"] or "", *texts
+def _worse(item: Json) -> str:
+    texts = {
+        "question": next((each["content"] for each in item["prompt"][::-1] if each["role"] == "user"), ""),
+        **{side: report.as_text(item[side] | {"content": item[side]["completion"]}) for side in SIDES},
+        "why": item["candidate"]["judge"]["reason"] or "",
+    }
+    rows = ((name, text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT)) for name, text in texts.items())
+    return table((f"ROW {item['ordinal']}", item["source_trace_id"] or ""), rows)

@@ -19,17 +19,24 @@ from gateway.datasets import frozen, shapes
 from gateway.datasets.exporting import Export, Progress, prepare, watched
 from gateway.datasets.options import Options, Reason, Report
 from gateway.datasets.serving import elsewhere
+from gateway.datasets.surrogates.cast import Cast
 from gateway.delivery.backend import Backend
-from gateway.loop.embedded.datasets import KIND
+from gateway.loop.embedded.datasets import KIND, in_a_benchmark
 from gateway.store import audit, derived
 from gateway.store.database import batches
 
 OUTLIVES_RETENTION = "Like an exported file, it outlives retention. Erasure and rescan still reach it."
 
+_OLDER_THAN_A_BENCHMARK = (
+    "A later benchmark holds some of this set's conversations, so it would flatter a model trained on "
+    "these rows. Build a new set, which leaves them out."
+)
 _ROWS = derived.table.c
 #: Held-out rows are numbered from here.
 _HELD = 1 << 40
 _AT_ONCE = 100
+#: Selects, in `derived`, the rows that every set trains on.
+TRAINING_ROWS = (_ROWS.kind == KIND) & (_ROWS.place < _HELD)
 
 
 def build(
@@ -108,6 +115,10 @@ class BuiltRows:
     def __init__(self, backend: Backend, record: Json, watch: audit.Watch) -> None:
         self.report = report_of(record)
         self._backend, self._id, self._watch = backend, record["id"], watch
+        shared = _ROWS.conversation.in_(select(_ROWS.conversation).where(in_a_benchmark()).correlate(None))
+        with backend.store.read() as db:
+            if db.scalar(select(_ROWS.seq).filter_by(owner=self._id).where(TRAINING_ROWS, shared).limit(1)):
+                self.report.warnings.append(_OLDER_THAN_A_BENCHMARK)
 
     def lines(self, *, held: bool) -> Iterator[tuple[str, bytes]]:
         missing = self.report.held_out if held else self.report.rows
@@ -145,7 +156,7 @@ def _remake(backend: Backend, db: Connection, its_id: str, place: int, options: 
     if not (stored := frozen.stored(db, its_id, place)):
         return None
     thawed = frozen.Thawed.of(stored)
-    row, cast = thawed.row, thawed.cast(backend, options)
+    row, cast = thawed.row, thawed.cast(backend) if options.values == "surrogates" else Cast()
     flaws = (cast.flaw(row.messages[at], row.tools, row.messages[:at]) for at in row.targets if row.good)
     if flaw := next(filter(None, flaws), None):
         db.execute(delete(derived.table).filter_by(owner=its_id, place=place))

@@ -11,16 +11,17 @@ from contextlib import closing, contextmanager
 
 from gateway.core.errors import UserError
 from gateway.datasets import frozen, reading, shapes
-from gateway.datasets.benchmarked import Benchmarked
 from gateway.datasets.conversations import Conversation
 from gateway.datasets.holdout import Holdout, is_held
 from gateway.datasets.options import Options, Reason, Report
+from gateway.datasets.overlap import Overlap
 from gateway.datasets.rivals import Rival, may_pair
 from gateway.datasets.rows import LeftOut, RowPicker
 from gateway.datasets.spool import Spool
 from gateway.datasets.surrogates.cast import Cast
 from gateway.datasets.verdicts import Verdicts
 from gateway.delivery.backend import Backend
+from gateway.loop.embedded.datasets import in_a_benchmark
 from gateway.store import audit
 
 _TRIES = 3
@@ -78,10 +79,10 @@ class Export:
         self._options = options
         self._to_freeze = to_freeze
         self._holdout = Holdout(spool.db, options.holdout) if options.holdout else None
-        self._casting = frozen.casting_for(backend, options, spool.db)
+        self._casting = frozen.casting_for(backend, spool.db) if options.values == "surrogates" else None
         self._teaches_placeholders = False
         with backend.store.read() as db:
-            self._benchmarked = Benchmarked(db)
+            self._benchmarked = Overlap(db, in_a_benchmark())
 
     def lines(self, *, held: bool) -> Iterator[tuple[str, bytes]]:
         """Of the training rows or the held-out ones, each with its trace's id. May raise audit.Overtaken."""

@@ -11,7 +11,6 @@ from gateway import wire
 from gateway.core.values import Json
 from gateway.datasets.conversations import Conversation
 from gateway.datasets.messages import Messages, name_of
-from gateway.datasets.options import Options
 from gateway.datasets.rows import Example, Row
 from gateway.datasets.surrogates.cast import Cast
 from gateway.delivery.backend import Backend
@@ -26,9 +25,7 @@ if TYPE_CHECKING:
 Parts = list[tuple[Json, Json]]
 
 
-def casting_for(backend: Backend, options: Options, db: sqlite3.Connection) -> "Casting | None":
-    if options.values != "surrogates":
-        return None
+def casting_for(backend: Backend, db: sqlite3.Connection) -> "Casting":
     from gateway.datasets.surrogates.casting import Casting  # Its libraries are large.
 
     return Casting(backend.config, backend.store.keyed, db)
@@ -79,11 +76,10 @@ class Thawed(NamedTuple):
         conversation = Conversation(stored[0].source, stored[0].conversation, "", messages.all, notes, [])
         return cls(Row(said, tools, rejected=rejected, **body["row"]), body, messages, conversation)
 
-    def cast(self, backend: Backend, options: Options) -> Cast:
+    def cast(self, backend: Backend) -> Cast:
         """The surrogates that it had, and new ones for what has been redacted since."""
         with closing(sqlite3.connect(":memory:")) as scratch:
-            if not (casting := casting_for(backend, options, scratch)):
-                return Cast()
+            casting = casting_for(backend, scratch)
             casting.survey(self.conversation)
             settled = {f"[redacted:{name}]": value for name, value in self.body["surrogates"].items()}
             return casting.cast(self.conversation, settled)

@@ -12,7 +12,7 @@ from gateway.loop.ranks import Rank
 
 
 def conversations(
-    backend: Backend, filters: Json, lowest_rank: Rank, *, only_judged: bool, ids: Sequence[str] = ()
+    backend: Backend, filters: Json, lowest_rank: Rank, only_judged: bool, ids: Sequence[str] = ()
 ) -> Iterator[Conversation]:
     """Those that have a trace which the filters select. A bad answer is bad outside the filters too."""
     found: Iterator[Iterable[tuple[Json, bool]]]

@@ -6,11 +6,13 @@ from tests.datasets.conftest import export  # noqa: F401
 from tests.loop.conftest import open_backend  # noqa: F401
 from tests.loop.support import command
 
+NAMES = ("local", "other")
+
 
 @pytest.fixture
 def settings(provider):
     return {
-        "upstreams": {"local": {"base_url": f"{provider.url}/v1", "api_key": "made-up"}},
+        "upstreams": {name: {"base_url": f"{provider.url}/v1", "api_key": "made-up"} for name in NAMES},
         "redaction": {"names": False},
         "prices": {"good": {"input": 1000, "output": 2000, "cached_input": 1000}},
     }

@@ -1,32 +1,30 @@
-"""What benchmarks keep out of training: their conversations, and any that asks one of their questions."""
+"""Keeping benchmarks and training apart: by their conversations, and by the questions that they ask."""
 
 from collections import Counter
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from gateway import wire
 from gateway.datasets.conversations import Conversation
 from gateway.datasets.holdout import MOST_TIED_BY_A_FOLLOW_UP, questions_in, questions_of
 from gateway.datasets.messages import Messages
-from gateway.loop.embedded.datasets import in_a_benchmark
 from gateway.store import derived
 from gateway.store.texts import DEPTH
 
 
-class Benchmarked:
-    """Let it `survey` every conversation of an export, and then ask."""
+class Overlap:
+    """With some frozen rows. Let it `survey` every conversation, and then ask."""
 
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Connection, which: ColumnElement[bool]) -> None:
         self._conversations: set[tuple[str, str]] = set()
         self._questions: set[int] = set()
         self._openings: set[int] = set()
         self._askers: Counter[int] = Counter()
-        pinned = select(*derived.table.c["source", "conversation", "body"]).where(in_a_benchmark())
-        for source, key, body in db.execute(pinned.execution_options(yield_per=50)):
+        frozen = select(*derived.table.c["source", "conversation", "body"]).where(which)
+        for source, key, body in db.execute(frozen.execution_options(yield_per=50)):
             self._conversations.add((source, key))
-            questions, openings = questions_in(
-                [list(map(Messages().read, wire.loads(body, DEPTH).get("messages", ())))]
-            )
+            messages = wire.loads(body, DEPTH).get("messages", ())
+            questions, openings = questions_in([list(map(Messages().read, messages))])
             self._questions.update(questions.values())
             self._openings |= openings
 
