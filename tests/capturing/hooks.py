@@ -13,6 +13,8 @@ def on_cue(text):
         return text + "x" * (2 << 30)
     if "hang now" in text:
         time.sleep(600)
+    while text.startswith("held ") and os.path.exists(os.environ["HOLD_WHILE"]):
+        time.sleep(0.05)
     if text.startswith("slow "):
         time.sleep(0.05)
     return text

@@ -11,6 +11,7 @@ from tests.support.provider import Say
 from tests.support.server import Reply
 
 KEYED = Keyed("a secret")
+TEXT = st.lists(st.sampled_from('ab1{" \n\t\u3000é字🙂\x00')).map("".join)
 
 
 def user(text):
@@ -29,7 +30,7 @@ def key(*turns, source="s", who=None):
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
-@given(st.lists(st.text(), min_size=2, max_size=8), st.text())
+@given(st.lists(TEXT, min_size=2, max_size=8), TEXT)
 def test_every_turn_of_a_conversation_derives_the_same_id_whatever_the_system_prompt(texts, clock):
     turns = [(user, assistant)[number % 2](text) for number, text in enumerate(texts)]
     system = {"role": "system", "content": clock}
@@ -124,20 +125,16 @@ def test_an_opt_out_holds_for_the_rest_of_its_conversation_and_across_a_restart(
     assert [trace["messages"] for trace in hosted.traces.values()] == [opening[:1]]
 
 
-def test_placeholders_match_within_a_conversation_and_not_across(start_capturing, delivered):
-    gateway = start_capturing()
-    replies = [gateway.chat("ana@example.org", metadata={"session_id": each}) for each in ("a", "a", "b")]
-    first, again, other = (delivered(reply)["messages"][0]["content"] for reply in replies)
+def test_placeholders_match_within_a_conversation_and_not_across(capturing):
+    replies = [capturing.chat("ana@example.org", metadata={"session_id": each}) for each in ("a", "a", "b")]
+    first, again, other = (capturing.delivered(reply)["messages"][0]["content"] for reply in replies)
     assert first == again != other
 
 
-def test_an_opt_out_holds_when_its_first_answer_was_cut_and_it_has_no_id(
-    start_capturing, provider, delivered
-):
-    gateway = start_capturing()
-    provider.handler = lambda _: Reply(b'data: {"choices": [{"delta": {"content": "Ha"}}]}\n\n')
-    gateway.chat("Off the record", headers={"X-Loop-Capture": "off"})
-    provider.handler = None
-    gateway.chat([user("Off the record"), assistant("Ha"), user("Go on")])
-    gateway.wait_count("skipped_total", 2, reason="opted_out")
-    assert delivered(gateway.chat("Something else"))
+def test_an_opt_out_holds_when_its_first_answer_was_cut_and_it_has_no_id(capturing):
+    capturing.provider.handler = lambda _: Reply(b'data: {"choices": [{"delta": {"content": "Ha"}}]}\n\n')
+    capturing.chat("Off the record", headers={"X-Loop-Capture": "off"})
+    capturing.provider.handler = None
+    capturing.chat([user("Off the record"), assistant("Ha"), user("Go on")])
+    capturing.wait_count("skipped_total", 2, reason="opted_out")
+    assert capturing.delivered(capturing.chat("Something else"))

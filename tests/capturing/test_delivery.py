@@ -87,8 +87,8 @@ def test_a_wrong_key_holds_the_traces_and_says_so(start_capturing, hosted, statu
     gateway = start_capturing()
     for _ in range(3):
         gateway.chat()
-    wait_for(lambda: advice in gateway.run("status").stdout)
-    assert advice in gateway.log
+    gateway.wait_count("captured_total", 3)
+    wait_for(lambda: advice in gateway.log and advice in gateway.run("status").stdout)
     assert hosted.key not in gateway.log
     assert gateway.json("status")["outbox"]["waiting"] == 3
     hosted.handler = None
@@ -97,12 +97,12 @@ def test_a_wrong_key_holds_the_traces_and_says_so(start_capturing, hosted, statu
 
 def test_the_outbox_has_a_size_and_an_age_limit(start_capturing, hosted):
     on_posts(hosted, lambda _: Reply({}, 503))
-    gateway = start_capturing(limits={"drain_seconds": 1, "outbox_bytes": 12_000, "outbox_days": 0.00002})
+    gateway = start_capturing(limits={"drain_seconds": 1, "outbox_bytes": 12_000})
     for number in range(5):
         gateway.chat(f"{number} " + "many words " * 400)
     gateway.wait_count("skipped_total", 3, reason="outbox_full")
     gateway.stop()
-    time.sleep(1.7)
+    gateway.write_config(limits={"drain_seconds": 1, "outbox_days": 1e-9})
     gateway.start().wait_count("dropped_total", 2, reason="expired")
 
 

@@ -136,8 +136,7 @@ def test_what_is_posted_is_what_the_official_sdk_would_post(start_capturing, hos
     assert expected.items() <= trace["metadata"].items()
 
 
-def test_compressed_exchanges_are_captured(start_capturing, provider, delivered):
-    gateway = start_capturing()
+def test_compressed_exchanges_are_captured(capturing):
     request = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}).encode()
     stream = b"".join(map(sse, chat("m", Say("Hello"))[1]))
     codecs = {
@@ -148,68 +147,66 @@ def test_compressed_exchanges_are_captured(start_capturing, provider, delivered)
     }
     for name, pack in codecs.items():
         reply = Reply(pack(stream), headers=[("Content-Encoding", name)], content_type="text/event-stream")
-        provider.handler = lambda _, reply=reply: reply
-        response = gateway.http.post(
+        capturing.provider.handler = lambda _, reply=reply: reply
+        response = capturing.http.post(
             "/v1/chat/completions", content=pack(request), headers={"Content-Encoding": name}
         )
-        assert delivered(response)["completion"] == "Hello"
+        assert capturing.delivered(response)["completion"] == "Hello"
 
 
 @pytest.mark.parametrize(
     "path", [Path(__file__).parents[1] / "wire/quirks.jsonl", RECORDED], ids=lambda path: path.stem
 )
-def test_real_and_awkward_traffic_is_captured_or_counted(start_capturing, provider, hosted, delivered, path):
+def test_real_and_awkward_traffic_is_captured_or_counted(capturing, path):
     if not path.exists():
         pytest.skip("the recorded traffic is not beside this checkout")
-    gateway = start_capturing()
     rows = [json.loads(line) for line in path.read_text().split("\n") if line]
     replies = []
     for row in rows:
         body, size = row["body"].encode(), row.get("split", 997)
         pieces = [body[start : start + size] for start in range(0, len(body), size)]
-        provider.handler = lambda _, row=row, pieces=pieces: Reply(
+        capturing.provider.handler = lambda _, row=row, pieces=pieces: Reply(
             pieces, row["status"], [], row["content_type"]
         )
         route = {"chat": "chat/completions"}.get(row["api"], row["api"])
-        replies.append(gateway.http.post(f"/v1/{route}", content=json.dumps(row["request"])))
+        replies.append(capturing.http.post(f"/v1/{route}", content=json.dumps(row["request"])))
         assert (replies[-1].status_code, replies[-1].content) == (row["status"], body)
     kept = [
         (row, reply)
         for row, reply in zip(rows, replies, strict=True)
         if row["expect"] and not row.get("needs_history")
     ]
-    gateway.wait_count("skipped_total", len(rows) - len(kept))
+    capturing.wait_count("skipped_total", len(rows) - len(kept))
     for row, reply in kept:
-        trace = delivered(reply)
+        trace = capturing.delivered(reply)
         if not trace["metadata"]["redaction_report"]:
             assert trace["completion"] == row["expect"]["completion"], row["name"]
         names = [call["function"]["name"] for call in trace.get("tool_calls", ())]
         assert names == [call["name"] for call in row["expect"]["tool_calls"]], row["name"]
         assert not [value for value in row.get("must_not_leak", ()) if value in json.dumps(trace)]
-    assert len(hosted.traces) == len(kept)
+    assert len(capturing.hosted.traces) == len(kept)
 
 
-def test_the_same_call_three_times_running_is_labelled_stuck(start_capturing, provider, delivered):
-    gateway = start_capturing()
+def test_the_same_call_three_times_running_is_labelled_stuck(capturing):
     history, stuck = [{"role": "user", "content": "Go"}], []
     for arguments in ({"a": 1, "b": 2}, {"a": 2}, {"a": 1, "b": 2}, {"b": 2, "a": 1}, {"a": 1, "b": 2}):
-        provider.script = lambda _, arguments=arguments: Say("", [("poll", arguments)])
-        response = gateway.chat(history)
+        capturing.provider.script = lambda _, arguments=arguments: Say("", [("poll", arguments)])
+        response = capturing.chat(history)
         asked = response.json()["choices"][0]["message"]
         history += [asked, {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "no"}]
-        stuck.append("stuck-loop" in delivered(response).get("labels", ()))
+        stuck.append("stuck-loop" in capturing.delivered(response).get("labels", ()))
     assert stuck == [False, False, False, False, True]
 
 
 def test_names_are_redacted_by_default_and_the_first_call_waits_for_the_model(start_capturing, hosted):
-    start_capturing(redaction={}).chat("Hello, this is Margaret Okonkwo, about my order.")
+    start_capturing(ready=False, redaction={}).chat("Hello, this is Margaret Okonkwo, about my order.")
     trace = wait_for(lambda: list(hosted.traces.values()), 280)[0]
     assert "Okonkwo" not in json.dumps(trace)
     assert trace["metadata"]["redaction_report"] == {"person": 1}
 
 
 def test_without_its_model_the_gateway_forwards_and_captures_nothing(start_capturing, hosted, tmp_path):
-    gateway = start_capturing(redaction={"model": str(tmp_path)})
+    gateway = start_capturing(ready=False, redaction={"model": str(tmp_path)})
     assert gateway.chat().status_code == 200
     gateway.wait_count("skipped_total", 1, reason="model_unavailable")
     assert "redaction.names: false" in gateway.log

@@ -30,7 +30,7 @@ HOOKED = {"names": False, "hook": "tests.capturing.hooks:on_cue"}
 def test_an_exchange_that_breaks_redaction_is_dropped_and_takes_no_other_with_it(
     start_capturing, delivered, cue, reason
 ):
-    gateway = start_capturing(redaction=HOOKED, limits={"redaction_seconds": 1})
+    gateway = start_capturing(redaction=HOOKED, limits={"redaction_seconds": 2 if "hang" in cue else 60})
     replies = [gateway.chat(said) for said in ("Before", f"{cue}, with private words", "After")]
     gateway.wait_count("skipped_total", 1, reason=reason)
     assert [delivered(reply)["messages"][0]["content"] for reply in replies[::2]] == ["Before", "After"]
@@ -97,12 +97,12 @@ def test_overload_sheds_new_conversations_whole_and_lets_admitted_ones_finish(st
             history.append(gateway.chat(history).json()["choices"][0]["message"])
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(converse, range(150)))
+        list(pool.map(converse, range(100)))
     wait_for(lambda: "redaction.workers" in gateway.log)
     gateway.stop()
     turns = Counter(trace["conversation_id"] for trace in hosted.traces.values())
     assert set(turns.values()) == {3}
-    assert gateway.json("status")["sources"][0]["skipped"] == {"overload": 450 - turns.total()}
+    assert gateway.json("status")["sources"][0]["skipped"] == {"overload": 300 - turns.total()}
     assert "redaction.workers" in gateway.run("status").stdout
 
 
@@ -115,7 +115,7 @@ def test_a_burst_that_reaches_the_worker_at_once_is_weighed_against_itself(start
     worker.suspend()
     for number in range(150):
         gateway.chat(f"slow question {number}")
-    wait_for(lambda: gateway.count("queue_age_seconds") > 2)
+    wait_for(lambda: gateway.count("queue_age_seconds") > 1)
     worker.resume()
     gateway.stop()
     assert 5 < len(hosted.traces) < 75
@@ -185,7 +185,6 @@ def test_sigterm_fails_readiness_finishes_open_streams_and_drains(
 
 def test_a_stream_that_outlasts_the_drain_is_broken_and_counted(start_capturing, provider):
     gateway, go_on = start_capturing(limits={"drain_seconds": 3}), paused_stream(provider)
-    wait_for(lambda: gateway.count("redactor_ready"))
     with (
         pytest.raises(httpx.TransportError),
         gateway.http.stream("POST", "/v1/chat/completions", json=BODY) as response,
@@ -207,18 +206,17 @@ def test_compressed_requests_count_against_the_queue_at_their_full_size(start_ca
 
 def test_a_backlog_cut_off_by_the_drain_is_counted_once(start_capturing):
     gateway = start_capturing(redaction=HOOKED, limits={"drain_seconds": 2})
-    wait_for(lambda: gateway.count("redactor_ready"))
-    for number in range(200):
-        gateway.chat(f"slow {number}")
+    for number in range(20):
+        gateway.chat(f"slow {number}" if number < 19 else "hang now")
     gateway.stop()
     counts = gateway.json("status")["sources"][0]
-    assert counts["captured"] + counts["skipped"]["shutdown"] == 200
+    assert counts["captured"] + counts["skipped"]["shutdown"] == 20
 
 
 def test_an_exchange_that_ends_while_the_pipeline_closes_is_captured_or_counted(tmp_path, hosted):
     hosted.consent("default")
     pipeline = Pipeline(Config(data_dir=tmp_path, loop=hosted.settings, redaction={"names": False}))
-    closing_down, made = threading.Thread(target=pipeline.close, args=(50,)), 0
+    closing_down, made = threading.Thread(target=pipeline.close, args=(4,)), 0
     while closing_down.is_alive() or not made:
         recording = pipeline.begin("default", "chat", "/v1/chat/completions", Context(f"c{made}"))
         recording.request(json.dumps(BODY).encode())

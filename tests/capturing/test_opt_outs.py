@@ -103,14 +103,11 @@ def test_it_holds_for_a_turn_that_began_while_it_streamed_and_ended_after(
     only_a_stranger_is_recorded(gateway, hosted, delivered)
 
 
-def test_a_stranger_who_opens_alike_is_recorded_once_it_has_had_its_answer(
-    start_capturing, provider, delivered
-):
-    gateway = start_capturing()
-    gateway.chat("Hi", headers=OFF)
-    gateway.wait_count("skipped_total", 1, reason="opted_out")
-    provider.script = lambda _: Say("Good morning.")
-    assert delivered(gateway.chat("Hi"))
+def test_a_stranger_who_opens_alike_is_recorded_once_it_has_had_its_answer(capturing):
+    capturing.chat("Hi", headers=OFF)
+    capturing.wait_count("skipped_total", 1, reason="opted_out")
+    capturing.provider.script = lambda _: Say("Good morning.")
+    assert capturing.delivered(capturing.chat("Hi"))
 
 
 def test_it_holds_when_its_call_fails_or_is_too_large_or_its_upload_is_cut(
@@ -147,12 +144,11 @@ def test_it_and_the_counts_outlast_a_shutdown_without_the_store(
 ):
     settings = {"store": postgres.new_database(), "limits": {"drain_seconds": 2}}
     gateway = start_capturing(**settings)
-    wait_for(lambda: gateway.count("redactor_ready"))
     postgres.stop("immediate")
     try:
         if from_the_start:  # A new replica, which has never been told the secret.
             gateway.stop()
-            gateway = start_capturing(**settings)
+            gateway = start_capturing(ready=False, **settings)
         for history, headers, fields in ways("outage"):
             gateway.chat(history, headers=OFF | headers, **fields)
         gateway.chat("Lost to the outage")
@@ -172,7 +168,6 @@ def test_it_and_the_counts_outlast_a_shutdown_without_the_store(
 
 def test_it_bars_a_turn_that_comes_while_the_store_is_locked(start_capturing, hosted, delivered):
     gateway = start_capturing()
-    wait_for(lambda: gateway.count("redactor_ready"))
     with closing(sqlite3.connect(gateway.data_dir / "gateway.db", 60, isolation_level=None)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
         gateway.chat("Private", headers=OFF | {"X-Loop-Conversation-Id": "c"})

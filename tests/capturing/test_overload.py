@@ -2,7 +2,6 @@
 
 import socket
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
@@ -28,9 +27,9 @@ OFF = Context(opted_out=True)
 
 
 def converse(gateway, name, size, source=None):
-    history = []
+    history, cue = [], source or "held"
     for turn in range(TURNS):
-        history.append({"role": "user", "content": f"slow {name} {turn} " + "word " * (size // 5)})
+        history.append({"role": "user", "content": f"{cue} {name} {turn} " + "word " * (size // 5)})
         reply = gateway.chat(history, source=source, headers={"X-Loop-Conversation-Id": name})
         history.append(reply.json()["choices"][0]["message"])
 
@@ -45,21 +44,24 @@ def turns_by_conversation(hosted, source):
 
 @pytest.mark.parametrize("processes", ["1", "2"])
 def test_large_conversations_keep_their_last_turn_and_a_quiet_source_loses_nothing(
-    start_capturing, hosted, processes
+    start_capturing, hosted, processes, tmp_path
 ):
     hosted.consent("quiet")
-    limits = {"queue_bytes": "6MB", "backlog_seconds": 0.5, "drain_seconds": 55}
-    gateway = start_capturing(redaction=HOOKED, limits=limits, flags=["--workers", processes])
+    (hold := tmp_path / "hold").touch()
+    limits, env = {"queue_bytes": "6MB", "drain_seconds": 40}, {"HOLD_WHILE": str(hold)}
+    gateway = start_capturing(redaction=HOOKED, limits=limits, env=env, flags=["--workers", processes])
     gateway.http.headers["Connection"] = "close"  # So that one conversation's turns reach every process.
-    wait_for(lambda: gateway.count("redactor_ready"))
-    with ThreadPoolExecutor(5) as pool:
-        quiet = pool.submit(converse, gateway, "quiet", 50, "quiet")
-        list(pool.map(lambda number: converse(gateway, f"busy-{number}", 10_000), range(40)))
-        quiet.result()
+    for number in range(24):
+        converse(gateway, f"busy-{number}", 10_000)
+        # Admission keeps pace on any machine, while redaction stands still.
+        wait_for(lambda: gateway.count("queue_bytes") < 3_000_000 * int(processes))
+    converse(gateway, "quiet", 50, "quiet")
+    wait_for(lambda: len(hosted.traces) == TURNS)
+    hold.unlink()
     gateway.stop()
     busy = turns_by_conversation(hosted, "default")
-    assert 0 < len(busy) < 40
-    assert sum(TURNS in turns for turns in busy.values()) >= 0.9 * len(busy)
+    assert 0 < len(busy) < 24
+    assert all(TURNS in turns for turns in busy.values())
     assert turns_by_conversation(hosted, "quiet") == {"quiet": set(range(1, TURNS + 1))}
 
 

@@ -46,14 +46,13 @@ def test_a_chained_run_is_one_conversation_of_complete_traces(start_capturing, p
     assert EMAIL.encode() not in gateway.at_rest()
 
 
-def test_a_provider_held_conversation_is_stitched_from_its_creation(start_capturing, hosted):
-    gateway = start_capturing()
-    conversations = client_of(gateway).conversations
+def test_a_provider_held_conversation_is_stitched_from_its_creation(capturing):
+    conversations = client_of(capturing).conversations
     thread = conversations.create(items=[{"type": "message", "role": "user", "content": f"I am {EMAIL}"}]).id
-    turn(gateway, "One", conversation=thread)
+    turn(capturing, "One", conversation=thread)
     conversations.items.create(thread, items=[{"type": "message", "role": "user", "content": "Aside"}])
-    turn(gateway, "Two", conversation={"id": thread})
-    last = by_turn(hosted, 2)[1]
+    turn(capturing, "Two", conversation={"id": thread})
+    last = by_turn(capturing.hosted, 2)[1]
     assert [each["content"][:14] for each in last["messages"]] == [
         "I am [redacted",
         "One",
@@ -62,17 +61,16 @@ def test_a_provider_held_conversation_is_stitched_from_its_creation(start_captur
         "Two",
     ]
     assert last["conversation_id"] == thread
-    assert (gateway.count("captured_total"), gateway.count("skipped_total")) == (2, 0)
+    assert (capturing.count("captured_total"), capturing.count("skipped_total")) == (2, 0)
 
 
-def test_a_turn_whose_history_was_never_seen_is_skipped_and_so_are_those_after_it(start_capturing, hosted):
-    gateway = start_capturing()
-    orphan = turn(gateway, "And then?", previous_response_id="resp_unseen")
-    turn(gateway, "And after?", previous_response_id=orphan.id)
+def test_a_turn_whose_history_was_never_seen_is_skipped_and_so_are_those_after_it(capturing):
+    orphan = turn(capturing, "And then?", previous_response_id="resp_unseen")
+    turn(capturing, "And after?", previous_response_id=orphan.id)
     for said in ("One", "Two"):
-        turn(gateway, said, conversation="conv_unseen")
-    gateway.wait_count("skipped_total", 4, reason="missing_history")
-    assert not hosted.posts()
+        turn(capturing, said, conversation="conv_unseen")
+    capturing.wait_count("skipped_total", 4, reason="missing_history")
+    assert not capturing.hosted.posts()
 
 
 def test_history_goes_with_consent_and_is_not_shared_between_sources(start_capturing, hosted):
@@ -89,13 +87,14 @@ def test_history_goes_with_consent_and_is_not_shared_between_sources(start_captu
     gateway.wait_count("skipped_total", 2, reason="missing_history")
 
 
-def test_an_opt_out_holds_along_a_chain(start_capturing, hosted):
-    gateway = start_capturing()
-    first = turn(gateway, "One")
-    second = turn(gateway, "Private", previous_response_id=first.id, extra_headers={"X-Loop-Capture": "off"})
-    turn(gateway, "Three", previous_response_id=second.id)
-    gateway.wait_count("skipped_total", 2, reason="opted_out")
-    assert "Private" not in json.dumps(by_turn(hosted, 1))
+def test_an_opt_out_holds_along_a_chain(capturing):
+    first = turn(capturing, "One")
+    second = turn(
+        capturing, "Private", previous_response_id=first.id, extra_headers={"X-Loop-Capture": "off"}
+    )
+    turn(capturing, "Three", previous_response_id=second.id)
+    capturing.wait_count("skipped_total", 2, reason="opted_out")
+    assert "Private" not in json.dumps(by_turn(capturing.hosted, 1))
 
 
 def test_history_has_a_size_bound_that_forgets_the_oldest(start_capturing, hosted):
@@ -111,62 +110,54 @@ def test_history_has_a_size_bound_that_forgets_the_oldest(start_capturing, hoste
     assert by_turn(hosted, 3)[2]["messages"][0]["content"].startswith("new words")
 
 
-def test_referenced_items_are_filled_in_from_the_answers_that_held_them(start_capturing, provider, hosted):
-    gateway = start_capturing()
-    provider.script = lambda body: Say(f"Asking {EMAIL}.", [("find", {"n": 1}), ("find", {"n": 2})])
+def test_referenced_items_are_filled_in_from_the_answers_that_held_them(capturing):
+    capturing.provider.script = lambda body: Say(f"Asking {EMAIL}.", [("find", {"n": 1}), ("find", {"n": 2})])
     opening = [{"role": "user", "content": "Find both"}]
-    text, one, two = turn(gateway, opening).output
-    provider.script = lambda body: Say()
+    text, one, two = turn(capturing, opening).output
+    capturing.provider.script = lambda body: Say()
     items = [{"type": "item_reference", "id": each} for each in ("rs_1", text.id, one.id)]
     items.append(two.model_dump(exclude_none=True))
     items += [
         {"type": "function_call_output", "call_id": each.call_id, "output": "ok"} for each in (one, two)
     ]
-    turn(gateway, opening + items)
-    turn(gateway, [*opening, {"type": "item_reference", "id": "msg_unseen"}, *opening])
-    first, second = by_turn(hosted, 2)
+    turn(capturing, opening + items)
+    turn(capturing, [*opening, {"type": "item_reference", "id": "msg_unseen"}, *opening])
+    first, second = by_turn(capturing.hosted, 2)
     answer = {"role": "assistant", "content": first["completion"], "tool_calls": first["tool_calls"]}
     assert second["messages"][:2] == [*opening, answer]
     assert second["conversation_id"] == first["conversation_id"]
-    gateway.wait_count("skipped_total", 1, reason="missing_history")
+    capturing.wait_count("skipped_total", 1, reason="missing_history")
 
 
-def test_a_background_response_is_captured_once_when_it_is_fetched(start_capturing, provider, hosted):
-    gateway = start_capturing()
+def test_a_background_response_is_captured_once_when_it_is_fetched(capturing):
     done = responses("small-1", Say())[0]
     replies = [{**done, "status": status, "output": []} for status in ("queued", "in_progress")] + [
         done,
         done,
     ]
-    usual, provider.answer = (
-        provider.answer,
-        lambda request: Reply(replies.pop(0)) if replies else usual(request),
-    )
+    capturing.provider.handler = lambda _: Reply(replies.pop(0)) if replies else None
     tools = [{"type": "function", "name": "find", "parameters": {}, "strict": True}]
     wanted = {"format": {"type": "json_object"}}
     queued = turn(
-        gateway, f"I am {EMAIL}", background=True, instructions="Be brief.", tools=tools, text=wanted
+        capturing, f"I am {EMAIL}", background=True, instructions="Be brief.", tools=tools, text=wanted
     )
     for _ in range(3):
-        client_of(gateway).responses.retrieve(queued.id)
-    turn(gateway, "More", previous_response_id=queued.id)
-    fetched, later = by_turn(hosted, 2)
+        client_of(capturing).responses.retrieve(queued.id)
+    turn(capturing, "More", previous_response_id=queued.id)
+    fetched, later = by_turn(capturing.hosted, 2)
     assert [each["content"][:14] for each in fetched["messages"]] == ["Be brief.", "I am [redacted"]
     assert (fetched["completion"], fetched["tools"][0]["function"]["strict"]) == (Say().text, True)
     assert fetched["metadata"]["response_format"] == wanted["format"]
     assert [each["role"] for each in later["messages"]] == ["user", "assistant", "user"]
     assert later["conversation_id"] == fetched["conversation_id"]
     said = zip(("user", "assistant", "user"), (f"I am {EMAIL}", Say().text, "Again"), strict=True)
-    turn(gateway, [{"role": role, "content": text} for role, text in said])
-    assert {each["conversation_id"] for each in by_turn(hosted, 3)} == {fetched["conversation_id"]}
-    gateway.wait_count("skipped_total", 2, reason="background")
-    gateway.wait_count("skipped_total", 1, reason="duplicate")
+    turn(capturing, [{"role": role, "content": text} for role, text in said])
+    assert {each["conversation_id"] for each in by_turn(capturing.hosted, 3)} == {fetched["conversation_id"]}
+    capturing.wait_count("skipped_total", 2, reason="background")
+    capturing.wait_count("skipped_total", 1, reason="duplicate")
 
 
-def test_an_anthropic_thread_is_stitched_through_a_pause_and_keeps_its_opt_out(
-    start_capturing, provider, hosted
-):
-    gateway = start_capturing()
+def test_an_anthropic_thread_is_stitched_through_a_pause_and_keeps_its_opt_out(capturing):
 
     def send(previous, *said, headers=None, **body):
         thread = {"type": "continue", "previous_message_id": previous} if previous else {"type": "create"}
@@ -175,19 +166,16 @@ def test_an_anthropic_thread_is_stitched_through_a_pause_and_keeps_its_opt_out(
             "thread": thread,
             "messages": [{"role": "user", "content": each} for each in said],
         }
-        return gateway.http.post("/v1/messages", json=body, headers=headers).json()["id"]
+        return capturing.http.post("/v1/messages", json=body, headers=headers).json()["id"]
 
     first = send(None, "One", system="Be brief.", tools=[{"name": "find", "input_schema": {}}])
     replies = [messages("m", Say("Looking. "))[0] | {"stop_reason": "pause_turn"}]
-    usual, provider.answer = (
-        provider.answer,
-        lambda request: Reply(replies.pop()) if replies else usual(request),
-    )
+    capturing.provider.handler = lambda _: Reply(replies.pop()) if replies else None
     second = send(send(first, "Two"))
-    opened, last = by_turn(hosted, 2)
+    opened, last = by_turn(capturing.hosted, 2)
     assert [each["content"] for each in last["messages"]] == ["Be brief.", "One", Say().text, "Two"]
     assert last["completion"] == f"Looking. {Say().text}"
     assert (last["tools"], last["conversation_id"]) == (opened["tools"], opened["conversation_id"])
     send(send(second, "Private", headers={"X-Loop-Capture": "off"}), "Four")
-    gateway.wait_count("skipped_total", 2, reason="opted_out")
-    assert len(hosted.traces) == 2
+    capturing.wait_count("skipped_total", 2, reason="opted_out")
+    assert len(capturing.hosted.traces) == 2
