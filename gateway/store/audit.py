@@ -96,10 +96,9 @@ def recording(store: Store, who: str, action: str, **facts: object) -> Iterator[
             yield counts
         except BaseException as error:
             cut_short = isinstance(error, ConnectionError) or not isinstance(error, Exception)
+            outcome = Outcome.INTERRUPTED if cut_short else Outcome.FAILED
             with suppress(StoreUnavailable):  # It then reads as interrupted.
-                _save(
-                    store, entry | counts | {"outcome": Outcome.INTERRUPTED if cut_short else Outcome.FAILED}
-                )
+                _save(store, entry | counts | {"outcome": outcome})
             raise
         empty = {count for count in counts.values() if type(count) is int} == {0}
         _save(store, entry | counts | {"outcome": Outcome.EMPTY if empty else Outcome.DONE})
@@ -163,9 +162,8 @@ def _save(store: Store, entry: Entry) -> None:
             sql.run(db, done, f"{_UNFINISHED}%", entry.get("finishes", entry["id"]))
         elif entry["outcome"] == Outcome.RUNNING and entry["action"] in _OWED and entry.get("marks"):
             # Named after what was asked for, so that a second run takes over what the first one owed.
-            sql.run(
-                db, _SET, _UNFINISHED + hashlib.sha256(wire.dumps(entry["marks"])).hexdigest(), entry["id"]
-            )
+            name = _UNFINISHED + hashlib.sha256(wire.dumps(entry["marks"])).hexdigest()
+            sql.run(db, _SET, name, entry["id"])
     Journal(store).keep_entry(wire.dumps(entry))
 
 

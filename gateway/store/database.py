@@ -1,17 +1,18 @@
 """Connections and transactions, with the few points where SQLite and PostgreSQL differ."""
 
+import fcntl
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import islice
 from math import inf
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, event, exc, make_url, select
 from sqlalchemy.dialects import sqlite
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
@@ -31,6 +32,9 @@ _LOCKED = "The store is locked by another process. Let it finish, or end it."
 _LOCK_NOT_AVAILABLE = "55P03"
 _ADVISORY_LOCK = 0x6C6F6F70
 _IDLE_CONNECTIONS = 5
+_USED_BYTES = """
+    SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 
 
 class Store:
@@ -43,7 +47,7 @@ class Store:
         if config.store is None:
             path = prepare_data_dir(config) / DATABASE_FILE
             self._thread_lock = threading.Lock()
-            self._file_lock = FileLock(f"{path}.lock", mode=0o600, thread_local=False)
+            self._lock_path = f"{path}.lock"
             with self._translated():
                 self._engine = _sqlite_engine(path)
         else:
@@ -71,7 +75,7 @@ class Store:
     @contextmanager
     def write(self, *, alone: bool = False) -> Iterator[Connection]:
         """One transaction; never nest them. With `alone` no other writer overlaps it, on any replica."""
-        with self._translated(), self._one_writer(), self._connection() as db:
+        with self._one_writer() as db:
             if self.is_sqlite:
                 db.info["sqlite"].execute("BEGIN IMMEDIATE")
             else:
@@ -101,7 +105,7 @@ class Store:
         """Take deleted rows out of SQLite's log too. False if a long reader kept them there."""
         if not self.is_sqlite:
             return True
-        with self._translated(), self._one_writer(), self._connection() as db:
+        with self._one_writer() as db:
             return not db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 
     def rewrite(self, up_to_bytes: float) -> bool:
@@ -111,12 +115,8 @@ class Store:
         False if the file was too large.
         """
         if self.is_sqlite:
-            with self._translated(), self._one_writer(), self._connection() as db:
-                size = (
-                    "SELECT (page_count - freelist_count) * page_size "
-                    "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-                )
-                if db.exec_driver_sql(size).scalar_one() > up_to_bytes:
+            with self._one_writer() as db:
+                if db.exec_driver_sql(_USED_BYTES).scalar_one() > up_to_bytes:
                     return False
                 db.exec_driver_sql("VACUUM")
         return True
@@ -144,22 +144,26 @@ class Store:
                 db.close()
 
     @contextmanager
-    def _one_writer(self) -> Iterator[None]:
-        # Before SQLite 3.51.3, a writer racing another's checkpoint can corrupt the file. Checkpoints
-        # run inside commits, so one lock around whole transactions rules that out.
-        with ExitStack() as held:
+    def _one_writer(self) -> Iterator[Connection]:
+        """A connection that may write.
+
+        Before SQLite 3.51.3, a writer racing another's checkpoint can corrupt the file. Checkpoints run
+        inside commits, so one lock around whole transactions rules that out.
+        """
+        with self._translated(), ExitStack() as held:
             if self.is_sqlite:
                 if not self._thread_lock.acquire(timeout=_LOCK_SECONDS):
-                    raise Timeout(self._file_lock.lock_file)
+                    raise StoreUnavailable(_LOCKED)
                 held.callback(self._thread_lock.release)
-                held.enter_context(self._file_lock.acquire(_LOCK_SECONDS, poll_interval=0.005))
-            yield
+                held.callback(os.close, lock := os.open(self._lock_path, os.O_CREAT | os.O_RDWR, 0o600))
+                _take(lock)
+            yield held.enter_context(self._connection())
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except (Timeout, exc.TimeoutError):
+        except exc.TimeoutError:
             raise StoreUnavailable(_LOCKED) from None
         except (exc.IntegrityError, exc.DataError, sqlite3.IntegrityError, sqlite3.DataError):
             raise
@@ -197,6 +201,15 @@ class Store:
             self.scrub()
 
 
+def _take(lock: int) -> None:
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.005)
+    raise StoreUnavailable(_LOCKED)
+
+
 def _revision(db: Connection) -> str | None:
     exists = db.dialect.has_table(db, schema.version.name)
     return db.scalar(select(schema.version)) if exists else None
@@ -204,12 +217,7 @@ def _revision(db: Connection) -> str | None:
 
 def upsert(db: Connection, table: Table) -> sqlite.Insert:
     """An INSERT that takes ON CONFLICT, which both databases spell alike."""
-    return _insert(db.dialect.name, table)
-
-
-@cache
-def _insert(dialect: str, table: Table) -> sqlite.Insert:
-    if dialect == "sqlite":
+    if db.dialect.name == "sqlite":
         return sqlite.insert(table)
     from sqlalchemy.dialects import postgresql
 
@@ -259,6 +267,7 @@ def _sqlite_engine(path: Path) -> Engine:
         connection.execute("PRAGMA synchronous=FULL")  # A captured trace outlives a power cut.
         connection.execute("PRAGMA secure_delete=ON")  # Erased text is overwritten, not just unlinked.
         connection.execute("PRAGMA foreign_keys=ON")
+        connection.execute("PRAGMA cache_size=-400")  # In kB. Another connection's write empties it anyway.
         connection.execute("PRAGMA journal_size_limit=67108864")  # The log shrinks again after a burst.
 
     return engine

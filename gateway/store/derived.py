@@ -8,51 +8,18 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ColumnElement,
-    Connection,
-    Double,
-    ForeignKey,
-    Index,
-    LargeBinary,
-    Table,
-    Text,
-    delete,
-    insert,
-    select,
-    tuple_,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, tuple_, update
 
 from gateway import wire
 from gateway.core.keyed import USER_LABEL, Keyed
 from gateway.core.values import Json
+from gateway.store import schema
 from gateway.store.database import batches
-from gateway.store.schema import RowNumber, metadata
 from gateway.store.texts import fields_of
 
-_AT_ONCE = 50
+table = schema.derived
 
-table = Table(
-    "derived",
-    metadata,
-    Column("seq", RowNumber, primary_key=True),
-    Column("kind", Text, nullable=False),
-    Column("owner", Text, nullable=False),
-    Column("place", BigInteger, nullable=False),
-    Column("trace_id", Text, nullable=False, index=True),
-    # The same id again, unless the row outlives its trace's retention.
-    Column("goes_with", Text, ForeignKey("loop_traces.id", ondelete="CASCADE"), index=True),
-    Column("source", Text, nullable=False),
-    Column("conversation", Text, nullable=False, index=True),
-    Column("user_label", Text, index=True),
-    Column("created_at", Double, nullable=False),
-    Column("body", LargeBinary, nullable=False),
-    Column("made", LargeBinary),
-    Index("ix_derived_item", "owner", "place"),
-)
+_AT_ONCE = 50
 
 
 class Item(NamedTuple):

@@ -81,9 +81,7 @@ class Journal:
         with self._store.read() as db:
             rows = sql.run(db, "SELECT seq, entry FROM audit WHERE seq > ? ORDER BY seq", after)
         if rows:
-            self._write(
-                {"INSERT OR IGNORE INTO entries VALUES (?, ?, ?)": [_row(entry) for _, entry in rows]}
-            )
+            self._write({"INSERT OR IGNORE INTO entries VALUES (?, ?, ?)": (_row(row[1]) for row in rows)})
         return rows[-1][0] if rows else after
 
     def is_ahead(self) -> bool:
@@ -138,9 +136,8 @@ def _file_name(store: Store) -> str:
             if its_id := sql.value(db, "SELECT value FROM settings WHERE name = 'store-id'"):
                 return f"requests-{its_id}.journal"
         with store.write() as db:
-            sql.run(
-                db, "INSERT INTO settings VALUES ('store-id', ?) ON CONFLICT DO NOTHING", secrets.token_hex(8)
-            )
+            naming = "INSERT INTO settings VALUES ('store-id', ?) ON CONFLICT DO NOTHING"
+            sql.run(db, naming, secrets.token_hex(8))
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -26,15 +26,11 @@ def book(db: Connection, ledger: Ledger) -> None:
     if not sql.run(db, _BEAT, ledger.pipeline_id, at, ledger.number, wire.dumps(ledger.state)):
         return
     # A worker may have committed an exchange just as its process stopped, or was killed.
-    unsure = [
-        its_id for its_id, _, reason in ledger.receipts if reason in (Skip.SHUTDOWN, Skip.LOST_IN_CRASH)
-    ]
-    captured = receipts.captured(db, unsure)
-    after_all = Counter(
-        (source, "skipped", why) for its_id, source, why in ledger.receipts if its_id in captured
-    )
+    unsure = [its_id for its_id, _, why in ledger.receipts if why in (Skip.SHUTDOWN, Skip.LOST_IN_CRASH)]
+    stored = receipts.captured(db, unsure)
+    after_all = Counter((source, "skipped", why) for its, source, why in ledger.receipts if its in stored)
     tallies.add(db, ledger.counts - after_all, in_metrics=True)
-    receipts.note_skipped(db, [each for each in ledger.receipts if each[0] not in captured])
+    receipts.note_skipped(db, [each for each in ledger.receipts if each[0] not in stored])
 
 
 def book_spooled(store: Store, data_dir: Path) -> None:

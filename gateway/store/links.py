@@ -30,10 +30,8 @@ _FIND = f"""
 
 def add(db: Connection, given: Iterable[TurnLink]) -> None:
     day = int(time.time() // DAY)
-    rows = [
-        (bytes.fromhex(trail), *rest, day) for trail, *rest in sorted(given)
-    ]  # One order, so no deadlock.
-    sql.run_for_each(db, _ADD, rows)
+    ordered = sorted(given)  # One order, so no deadlock.
+    sql.run_for_each(db, _ADD, [(bytes.fromhex(trail), *rest, day) for trail, *rest in ordered])
 
 
 def find(db: Connection, trail: str, seal: int) -> list[tuple[TurnLink, bool]]:
@@ -60,15 +58,12 @@ def expire(db: Connection, keyed: Keyed) -> bool:
     """Those of a barred conversation stay, as its tombstone does. Says whether more are due."""
     now = time.time()
     due = f"SELECT trail, source, conversation FROM links WHERE day < ? LIMIT {_EXPIRED_AT_ONCE}"
-    rows = sql.run(db, due, int(now // DAY) - _KEPT_DAYS)
+    rows = list(map(tuple, sql.run(db, due, int(now // DAY) - _KEPT_DAYS)))
     reasons = tombstones.barred(db, keyed, [Subject(source, key, None, now, now) for _, source, key in rows])
-    for stays, statement in ((True, "UPDATE links SET day = NULL"), (False, "DELETE FROM links")):
-        keys = [
-            (trail, key)
-            for (trail, _, key), reason in zip(rows, reasons, strict=True)
-            if stays == (reason in (Skip.ERASED, Skip.EXCLUDED, Skip.OPTED_OUT))
-        ]
-        sql.run_for_each(db, f"{statement} WHERE trail = ? AND conversation = ?", keys)
+    staying = {row for row, reason in zip(rows, reasons, strict=True) if reason not in (None, Skip.OVERLOAD)}
+    which = "WHERE trail = ? AND source = ? AND conversation = ?"
+    sql.run_for_each(db, f"UPDATE links SET day = NULL {which}", [row for row in rows if row in staying])
+    sql.run_for_each(db, f"DELETE FROM links {which}", [row for row in rows if row not in staying])
     return len(rows) == _EXPIRED_AT_ONCE
 
 

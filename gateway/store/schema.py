@@ -35,14 +35,16 @@ RowNumber = BigInteger().with_variant(Integer, "sqlite")
 
 
 def index_where_given(table: str, column: str) -> Index:
-    given = text(f"{column} IS NOT NULL")
-    return Index(f"ix_{table}_{column}", column, sqlite_where=given, postgresql_where=given)
+    """`create` adds its condition: naming PostgreSQL here would load 2 MB of dialect into every process."""
+    return Index(f"ix_{table}_{column}", column, info={"where": text(f"{column} IS NOT NULL")})
 
 
 def create(db: Connection) -> str:
     """Give an empty database what all the revisions would. Gives its revision."""
-    for module in (".derived", "..loop.embedded.tables", "..judging.tables"):  # They declare the rest.
+    for module in ("..loop.embedded.tables", "..judging.tables"):  # They declare the rest.
         import_module(module, __package__)
+    for index in (each for table in metadata.tables.values() for each in table.indexes if each.info):
+        index.dialect_options[db.dialect.name]["where"] = index.info["where"]
     metadata.create_all(db, checkfirst=False)
     db.execute(insert(version).values(version_num=REVISION))
     return REVISION
@@ -119,6 +121,26 @@ traces = Table(
     index_where_given("loop_traces", "w3c_trace_id"),
     # The search index knows a trace by its number, so none is ever given out twice.
     sqlite_autoincrement=True,
+)
+
+#: See `derived.py`.
+derived = Table(
+    "derived",
+    metadata,
+    Column("seq", RowNumber, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("place", BigInteger, nullable=False),
+    Column("trace_id", Text, nullable=False, index=True),
+    # The same id again, unless the row outlives its trace's retention.
+    Column("goes_with", Text, ForeignKey("loop_traces.id", ondelete="CASCADE"), index=True),
+    Column("source", Text, nullable=False),
+    Column("conversation", Text, nullable=False, index=True),
+    Column("user_label", Text, index=True),
+    Column("created_at", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Column("made", LargeBinary),
+    Index("ix_derived_item", "owner", "place"),
 )
 
 #: Samples that are not in the embedded loop: `skipped`, `queued` in the outbox, `delivered` or `dropped`.

@@ -1,4 +1,4 @@
-"""One table of bodies, more filters, and the rank of reviewers' signals.
+"""One table of bodies, more filters, the rank of signals, links, derived text and judging.
 
 It repeats the little that it needs of the store's formats, so that no later change to those can alter it.
 """
@@ -13,27 +13,27 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import context, op
 
-revision = "0008"
-down_revision = "0007"
+revision = "0006"
+down_revision = "0005"
 
 _MOST_TEXTS = 20_000
 _TOKENS = ("prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens")
+_SELDOM_GIVEN = (("loop_traces", "w3c_trace_id"), ("loop_signals", "author"), ("loop_signals", "outcome_of"))
 
 
 def upgrade() -> None:
-    op.create_table(
-        "bodies",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-        sa.Column("rest", sa.LargeBinary, nullable=False),
-        sa.Column("refs", sa.LargeBinary),
-    )
+    _add_tables()
+    _add_judging_tables()
     for table in ("outbox", "history", "loop_traces"):
         op.add_column(table, sa.Column("body", sa.BigInteger))
     for name in (*_TOKENS, "version"):
         op.add_column("loop_traces", sa.Column(name, sa.BigInteger))
-    op.add_column("loop_traces", sa.Column("w3c_trace_id", sa.Text))
-    op.add_column("loop_traces", sa.Column("rank", sa.Integer))
-    op.add_column("loop_signals", sa.Column("author", sa.Text))
+    for name in ("rank", "turn"):
+        op.add_column("loop_traces", sa.Column(name, sa.Integer))
+    for table, column in _SELDOM_GIVEN:
+        op.add_column(table, sa.Column(column, sa.Text))
+        given = sa.text(f"{column} IS NOT NULL")
+        op.create_index(f"ix_{table}_{column}", table, [column], sqlite_where=given, postgresql_where=given)
     _move_bodies("loop_traces", "seq", "loop_traces JOIN loop_bodies ON trace = seq")
     op.drop_table("loop_bodies")
     for table, key in (("outbox", "seq"), ("history", "response")):
@@ -41,11 +41,95 @@ def upgrade() -> None:
         op.drop_column(table, "rest")
         op.drop_column(table, "refs")
     _rank_signals(set(context.config.attributes["reviewers"]))
-    for table, column in (("loop_traces", "w3c_trace_id"), ("loop_signals", "author")):
-        given = sa.text(f"{column} IS NOT NULL")
-        op.create_index(f"ix_{table}_{column}", table, [column], sqlite_where=given, postgresql_where=given)
     op.execute("DELETE FROM loop_sieves")  # Search covers more now, so its index is built anew.
     op.execute("DELETE FROM settings WHERE name = 'whole_rows'")
+
+
+def _add_tables() -> None:
+    op.create_table(
+        "bodies",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("rest", sa.LargeBinary, nullable=False),
+        sa.Column("refs", sa.LargeBinary),
+    )
+    op.create_table(
+        "derived",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("place", sa.BigInteger, nullable=False),
+        sa.Column("trace_id", sa.Text, nullable=False, index=True),
+        sa.Column("goes_with", sa.Text, sa.ForeignKey("loop_traces.id", ondelete="CASCADE"), index=True),
+        sa.Column("source", sa.Text, nullable=False),
+        sa.Column("conversation", sa.Text, nullable=False, index=True),
+        sa.Column("user_label", sa.Text, index=True),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+        sa.Column("made", sa.LargeBinary),
+        sa.Index("ix_derived_item", "owner", "place"),
+    )
+    op.create_table(
+        "links",
+        sa.Column("trail", sa.LargeBinary, primary_key=True),
+        sa.Column("conversation", sa.Text, primary_key=True),
+        sa.Column("source", sa.Text, nullable=False),
+        sa.Column("turn", sa.Integer, nullable=False),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("withheld", sa.Boolean, nullable=False),
+        sa.Column("answered", sa.Integer, nullable=False),
+        sa.Column("continued", sa.Integer, nullable=False),
+        sa.Column("seal", sa.BigInteger, nullable=False),
+        sa.Column("day", sa.Integer),
+        sqlite_with_rowid=False,
+    )
+
+
+def _add_judging_tables() -> None:
+    op.create_table(
+        "loop_definitions",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("retired_at", sa.Double),
+        sa.Column("record", sa.LargeBinary, nullable=False),
+    )
+    op.create_table("loop_arrivals", _its_trace(), sa.Column("fork", sa.Integer))
+    op.create_table(
+        "judge_runs",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("judge", sa.Text, nullable=False),
+        sa.Column("model", sa.Text),
+        sa.Column("holder", sa.Text),
+        sa.Column("held_until", sa.Double, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("finished_at", sa.Double),
+    )
+    op.create_table(
+        "judge_items",
+        sa.Column("run", sa.Text, sa.ForeignKey("judge_runs.id"), primary_key=True),
+        _its_trace(index=True),
+        sa.Column("candidate", sa.Integer, primary_key=True),
+        sa.Column("score", sa.Double),
+        sa.Column("error", sa.Text),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "reviews",
+        _its_trace(),
+        sa.Column("place", sa.BigInteger, nullable=False, index=True),
+        sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("reviewer", sa.Text, nullable=False),
+        sa.Column("seat", sa.Text, nullable=False),
+        sa.Column("held_until", sa.Double, nullable=False, index=True),
+        sa.Column("sampled", sa.Boolean, nullable=False, server_default=sa.false(), index=True),
+        sa.Column("leaked", sa.Boolean, nullable=False, server_default=sa.false()),
+    )
+
+
+def _its_trace(*, index: bool = False) -> sa.Column[int]:
+    key = sa.ForeignKey("loop_traces.seq", ondelete="CASCADE")
+    return sa.Column("trace", sa.BigInteger, key, primary_key=True, autoincrement=False, index=index)
 
 
 def _run(statement: str, **values: Any) -> Any:
