@@ -1,6 +1,6 @@
 import pytest
 
-from tests.loop.conftest import backend, loop, open_backend  # noqa: F401
+from tests.loop.conftest import backend, loop, open_backend, store_settings  # noqa: F401
 
 
 @pytest.fixture

@@ -1,12 +1,11 @@
 import tempfile
 import threading
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 
+import psycopg
 import pytest
 import yaml
-from sqlalchemy import inspect
 
 from gateway.config import DATABASE_FILE, Config, load_config
 from gateway.core.problems import Problems
@@ -27,23 +26,27 @@ def _empty_sqlite():
         return Path(folder, DATABASE_FILE).read_bytes()
 
 
-@pytest.fixture(scope="session")
-def _migrated_postgresql(postgres, tmp_path_factory):
-    address = postgres.new_database()
-    with closing(Store(Config(data_dir=tmp_path_factory.mktemp("data"), store=address))) as store:
-        yield address, store
+@cache
+def _migrated(postgres):
+    with tempfile.TemporaryDirectory() as folder:
+        Store(Config(data_dir=folder, store=(address := postgres.new_database()))).close()
+    return address
+
+
+def emptied_postgresql(request):
+    """Config keys for one database that has its tables already, which is much quicker than a new one."""
+    address = _migrated(request.getfixturevalue("postgres"))
+    with psycopg.connect(address) as db:
+        tables = db.execute("SELECT relname FROM pg_stat_user_tables WHERE relname != 'alembic_version'")
+        db.execute("SET LOCAL session_replication_role = replica")  # No foreign key is checked.
+        db.execute("; ".join(f"DELETE FROM {name}" for (name,) in tables))
+        db.execute("SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'")
+    return {"store": address}
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def store_settings(request):
-    """As for other tests, but PostgreSQL has its tables already."""
-    if request.param == "sqlite":
-        return {}
-    address, store = request.getfixturevalue("_migrated_postgresql")
-    with store.write() as db:
-        tables = set(inspect(db).get_table_names()) - {"alembic_version"}
-        db.exec_driver_sql(f"TRUNCATE {', '.join(tables)} RESTART IDENTITY")
-    return {"store": address}
+    return {} if request.param == "sqlite" else emptied_postgresql(request)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.loop.conftest import _migrated_postgresql, backend, loop, open_backend, store_settings  # noqa: F401
+from tests.loop.conftest import backend, emptied_postgresql, loop, open_backend, store_settings  # noqa: F401
 from tests.loop.support import command
 
 
@@ -10,7 +10,7 @@ from tests.loop.support import command
 def anywhere(request, open_backend, monkeypatch):  # noqa: F811
     monkeypatch.setattr("gateway.privacy.erasure._IN_FLIGHT_SECONDS", 0)
     if request.param == "postgresql":
-        return open_backend(store=request.getfixturevalue("postgres").new_database())
+        return open_backend(**emptied_postgresql(request))
     return open_backend(
         **{"loop": request.getfixturevalue("hosted").settings} if request.param == "hosted" else {}
     )
