@@ -33,7 +33,7 @@ export class Action {
     const [focused, began] = [document.activeElement, Date.now()];
     const clock = h("span", { "aria-hidden": true });
     const timer = setInterval(() => fill(clock, `${Math.round((Date.now() - began) / 1000)} s`), 1000);
-    fill(this.outcome, h("p.loading.progress", null, doing, clock));
+    fill(this.outcome, h("p.loading.progress", doing, clock));
     this.outcome.focus();
     this.controls.disabled = true;
     running++;

@@ -30,7 +30,7 @@ export function ask(title, body, submit, act, { doing = "Saving…", wide, more,
 
   // A browser lets a page refuse `cancel` only once, so the key itself is stopped too.
   const onkeydown = (event) => event.key === "Escape" && holdOpen(event);
-  fill(action.controls, body, h("div.actions.closing", null, more, button("Cancel", cancel), submit));
+  fill(action.controls, body, h("div.actions.closing", more, button("Cancel", cancel), submit));
   fill(action.outcome);
   const dialog = h(
     wide ? "dialog.card.wide" : "dialog.card",
@@ -49,4 +49,4 @@ export const danger = (label, attributes) => h("button.danger", attributes, labe
 
 /** For what can't be undone. Cancel comes first, so it has the focus. */
 export const confirmed = (title, text, label, act = () => {}, doing = "Working…") =>
-  ask(title, h("p", null, prose(text)), danger(label), act, { doing });
+  ask(title, h("p", prose(text)), danger(label), act, { doing });

@@ -33,7 +33,7 @@ export function auditLog() {
       ? empty("No request names this id", "It must be spelt exactly as it was then.")
       : empty("Nothing yet", "Changes of consent, exports and people's requests appear here.");
     return [
-      page.notes.map((note) => h("p.muted", null, note)),
+      page.notes.map((note) => h("p.muted", note)),
       entries.length
         ? table(["When", "Who", "What", "Outcome", "Details"], entries.map(cells), "audit")
         : nothing,
@@ -49,22 +49,19 @@ export function auditLog() {
 
   const log = live(read);
   const oninput = (event) => input.value || onsubmit(event);
-  const search = h("form.actions", { role: "search", onsubmit, oninput }, input, h("button", null, "Find"));
-  return { element: card("Audit log", search, log.element), refresh: () => log.refresh() };
+  const search = h("form.actions", { role: "search", onsubmit, oninput }, input, h("button", "Find"));
+  return { element: card("Audit log", log.element, search), refresh: () => log.refresh() };
 }
 
 function cells({ at, who, action, outcome, kind, ...facts }) {
-  const details = Object.entries(facts)
-    .filter(([name]) => !FOR_REPLAYING.includes(name))
-    .map(
-      ([name, value]) =>
-        `${name.replaceAll("_", " ")}: ${typeof value === "number" ? decimal(value, 9) : value}`,
-    );
+  const detail = ([name, value]) =>
+    `${name.replaceAll("_", " ")}: ${typeof value === "number" ? decimal(value, 9) : value}`;
+  const details = Object.entries(facts).filter(([name]) => !FOR_REPLAYING.includes(name));
   return [
     h("time", { datetime: at, title: at }, moment(at)),
     who,
     kind === "removal" ? "Removal" : [sentence(action), kind].filter(Boolean).join(" "),
     chip(...OUTCOMES[outcome]),
-    h("span.muted", null, details.join(", ")),
+    h("span.muted", details.map(detail).join(", ")),
   ];
 }

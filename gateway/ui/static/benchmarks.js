@@ -7,7 +7,7 @@ import { count, decimal, moment, money, number } from "./format.js";
 import { turn } from "./message.js";
 import { sideBySide } from "./opinions.js";
 import { answerOf } from "./thread.js";
-import { card, chip, empty, facts, live, notice, table } from "./widgets.js";
+import { card, chip, empty, facts, live, notice, pageTitle, table } from "./widgets.js";
 
 const HOW = "Freeze one with `loop-gateway benchmark create NAME`.";
 const HOW_TO_RUN = "Start one with `loop-gateway benchmark run NAME --model M`.";
@@ -26,17 +26,10 @@ export function benchmarks(leaving) {
 }
 
 async function allRuns() {
-  const all = (await api.benchmarks()).map((each) =>
-    card(
-      each.name,
-      h("small", null, `${count(each.item_count, "row")}, ${each.check} check, ${each.status}`),
-      live(() => history(each)).element,
-    ),
-  );
-  return [
-    h("div.title", null, h("h1", null, "Benchmarks")),
-    h("div.stack", null, all.length ? all : h("div.card", null, empty("No benchmarks yet", HOW))),
-  ];
+  const about = (each) => h("small", `${count(each.item_count, "row")}, ${each.check} check, ${each.status}`);
+  const all = (await api.benchmarks()).map((it) => card(it.name, live(() => history(it)).element, about(it)));
+  const none = h("div.card", empty("No benchmarks yet", HOW));
+  return [pageTitle("Benchmarks"), h("div.stack", all.length ? all : none)];
 }
 
 async function history(benchmark) {
@@ -54,11 +47,8 @@ async function history(benchmark) {
 
 /** Coloured only where the whole interval is on one side. */
 function difference({ score_delta: delta, delta_interval: [low, high] }) {
-  return [
-    chip(low > 0 ? "good" : high < 0 ? "bad" : "", signed(delta)),
-    " ",
-    h("small", null, `${signed(low)} to ${signed(high)}`),
-  ];
+  const tone = low > 0 ? "good" : high < 0 ? "bad" : "";
+  return [chip(tone, signed(delta)), " ", h("small", `${signed(low)} to ${signed(high)}`)];
 }
 
 async function oneRun(id) {
@@ -69,20 +59,17 @@ async function oneRun(id) {
     ...(done && { Better: number(run.wins), Worse: number(run.losses), Tied: number(run.ties) }),
     Begun: moment(run.created_at),
   };
-  const verdict = done
-    ? h("p.verdict", null, run.verdict)
-    : notice({ tone: "warning", text: run.status_reason });
+  const verdict = done ? h("p.verdict", run.verdict) : notice({ tone: "warning", text: run.status_reason });
   const byLabel = (each) => [each.label, number(each.rows), difference(each)];
+  const cards = [
+    card("Verdict", h("div.stack", verdict, facts(counts), bill(run))),
+    run.by_label.length > 0 &&
+      card("By label", table(["Label", "Rows", "Difference"], run.by_label.map(byLabel))),
+    done && card("Rows that got worse", live(() => worse(run)).element),
+  ];
   return [
-    h("div.title", null, h("h1", null, "A benchmark run"), h("a", { href: "#benchmarks" }, "All benchmarks")),
-    h(
-      "div.stack",
-      null,
-      card("Verdict", null, h("div.stack", null, verdict, facts(counts), bill(run))),
-      run.by_label.length > 0 &&
-        card("By label", null, table(["Label", "Rows", "Difference"], run.by_label.map(byLabel))),
-      done && card("Rows that got worse", null, live(() => worse(run)).element),
-    ),
+    pageTitle("A benchmark run", h("a", { href: "#benchmarks" }, "All benchmarks")),
+    h("div.stack", cards),
   ];
 }
 
@@ -108,29 +95,24 @@ async function worse(run) {
       message: answerOf(item[name]),
       note: item[name].judge?.reason,
     });
-    const ontoggle = () =>
-      fill(
-        before,
-        item.prompt.slice(0, -1).map((message) => turn(message, null, toolNames)),
-      );
     const [before, toolNames, more] = [h("div"), new Map(), item.prompt.length - 1];
+    const show = (message) => turn(message, null, toolNames);
+    const ontoggle = () => fill(before, item.prompt.slice(0, -1).map(show));
     const earlier =
-      more > 0 && h("details", { ontoggle }, h("summary", null, count(more, "earlier message")), before);
-    const link =
-      item.source_trace_id &&
-      h("a", { href: linkTo("conversations", { open: item.source_trace_id }) }, "Whole conversation");
+      more > 0 && h("details", { ontoggle }, h("summary", count(more, "earlier message")), before);
+    const href = linkTo("conversations", { open: item.source_trace_id });
+    const link = h("small", item.source_trace_id && h("a", { href }, "Whole conversation"));
     return h(
       "li",
-      null,
       earlier,
-      turn(item.prompt.at(-1), null, toolNames),
+      show(item.prompt.at(-1)),
       sideBySide([side("incumbent"), side("candidate")]),
-      h("small", null, link),
+      link,
     );
   }
 
   const items = await api.benchmarkLosses(run.id);
   items.sort((one, other) => run.worse.indexOf(one.ordinal) - run.worse.indexOf(other.ordinal));
   const none = run.losses ? "They have been erased since." : "No row scored lower than before.";
-  return items.length ? h("ul.worse", null, items.map(row)) : empty("None", none);
+  return items.length ? h("ul.worse", items.map(row)) : empty("None", none);
 }

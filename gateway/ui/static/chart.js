@@ -9,8 +9,7 @@ const SKIP_COLOURS = 6;
 
 export function chart({ series, since, hours }) {
   const title = "Captured and skipped";
-  if (!series.length)
-    return card(title, null, empty("Nothing to chart yet", "Calls appear here within seconds."));
+  if (!series.length) return card(title, empty("Nothing to chart yet", "Calls appear here within seconds."));
   const width = HOURS_PER_BAR[hours] * 3600;
   const bars = Array.from({ length: hours / HOURS_PER_BAR[hours] }, () => new Map());
   const totals = new Map([["captured", 0]]);
@@ -26,42 +25,34 @@ export function chart({ series, since, hours }) {
     const slot = 100 / bars.length;
     const across = { x: `${(place + 0.14) * slot}%`, width: `${0.72 * slot}%` };
     let y = 100;
-    const pieces = names
-      .filter((name) => bar.has(name))
-      .map((name) => {
-        const height = (100 * bar.get(name)) / top;
-        y -= height;
-        const tip = `From ${moment((since + place * width) * 1000)}. ${sentence(name)}: ${count(bar.get(name), "call")}`;
-        return svg(
-          "rect",
-          { ...across, y: `${y}%`, height: `${height}%`, class: colour(name) },
-          svg("title", null, tip),
-        );
-      });
+
+    function piece(name) {
+      const height = (100 * bar.get(name)) / top;
+      const tip = `From ${moment((since + place * width) * 1000)}. ${sentence(name)}: ${count(bar.get(name), "call")}`;
+      y -= height;
+      return svg(
+        "rect",
+        { ...across, y: `${y}%`, height: `${height}%`, class: colour(name) },
+        svg("title", tip),
+      );
+    }
+
+    const pieces = names.filter((name) => bar.has(name)).map(piece);
     return [svg("rect", { ...across, y: 0, height: "100%", class: "slot" }), pieces];
   }
 
   const label = `Calls in bars of ${count(HOURS_PER_BAR[hours], "hour")}. The totals follow.`;
-  const entry = (name) =>
-    h("li", null, h(`i.${colour(name)}`), sentence(name), h("b", null, number(totals.get(name))));
-  return card(
-    title,
-    null,
-    plot(label, [top, top / 2, 0].map(number), [moment(since * 1000), "Now"], bars.map(column)),
-    h("ul.legend", null, names.map(entry)),
-  );
+  const entry = (name) => h("li", h(`i.${colour(name)}`), sentence(name), h("b", number(totals.get(name))));
+  const drawn = plot(label, [top, top / 2, 0].map(number), [moment(since * 1000), "Now"], bars.map(column));
+  return card(title, [drawn, h("ul.legend", names.map(entry))]);
 }
 
 /** The frame of a chart. `scale` runs from the top down. */
 export function plot(label, scale, times, ...shapes) {
-  const ticks = (name, texts) =>
-    h(
-      name,
-      { "aria-hidden": true },
-      texts.map((text) => h("span", null, text)),
-    );
+  const tick = (text) => h("span", text);
+  const ticks = (name, texts) => h(name, { "aria-hidden": true }, texts.map(tick));
   const picture = svg("svg", { role: "img", "aria-label": label }, shapes);
-  return h("div.chart", null, ticks("div.scale", scale), picture, ticks("div.times", times));
+  return h("div.chart", ticks("div.scale", scale), picture, ticks("div.times", times));
 }
 
 /** To a number whose half is also whole and round. */

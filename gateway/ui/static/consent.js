@@ -80,7 +80,7 @@ export async function editConsent(source, refresh, { switchOn = false, known = [
   name.addEventListener("input", () => start(known.find((each) => each.source === chosenName())));
   const title = switchOn ? `Switch on ${source?.source ?? "a source"}` : `Settings of ${source.source}`;
   const body = [
-    switchOn && h("p.muted", null, "From now on its calls are redacted and recorded in the loop."),
+    switchOn && h("p.muted", "From now on its calls are redacted and recorded in the loop."),
     !source && field("Source", name, NAME_HINT),
     field("Retention in days", days, "The loop deletes traces that are older."),
     field("Sample rate in percent", rate, RATE_HINT),

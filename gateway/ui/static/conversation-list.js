@@ -174,21 +174,17 @@ export class ConversationList {
   #groupOf(trace) {
     const key = conversationKey(trace);
     if (this.#groups.has(key)) return this.#groups.get(key);
-    const found = this.#search ? namesFound(trace, this.#search) : [];
+    const names = this.#search ? namesFound(trace, this.#search) : [];
+    const found = names.map((name) => chip("", marked(name, this.#search)));
     const group = { ids: [], at: trace.created_at, chips: h("span.chips") };
     const content = [
-      h("span.where", null, h("b", null, trace.deployment_id), moment(trace.created_at)),
+      h("span.where", h("b", trace.deployment_id), moment(trace.created_at)),
       h("span.preview", { dir: "auto" }, marked(preview(trace, this.#search), this.#search)),
-      found.length > 0 &&
-        h(
-          "span.chips",
-          null,
-          found.map((name) => chip("", marked(name, this.#search))),
-        ),
+      found.length > 0 && h("span.chips", found),
       group.chips,
     ];
     group.row = button(content, () => this.#choose(group.ids.at(-1)));
-    this.#rows.append(h("li", null, group.row));
+    this.#rows.append(h("li", group.row));
     this.#groups.set(key, group);
     return group;
   }

@@ -16,12 +16,12 @@ import { button, empty, failure, loading, toast } from "./widgets.js";
 const SIDE_BY_SIDE = matchMedia("(width > 58rem)");
 const HINTS = [["j k", "next, previous answer"], ["n p", "conversation"], ...VERDICT_HINTS, ["/", "search"]];
 
-const panel = (content) => h("div.card", null, content);
+const panel = (content) => h("div.card", content);
 const toOverview = (label) => session.me()?.admin && h("a", { href: "#overview" }, label);
 
 export function conversations(leaving) {
   const form = filters(toResults, session.me().admin && button("Export…", exportDialog));
-  const results = h("div.review", null, panel(loading()));
+  const results = h("div.review", panel(loading()));
   const reading = h("section.card.reading", { "aria-label": "Conversation" });
   const remover = selectionRemover(reading, reload, leaving);
   /** `listed` and `opened` say which part of the address `list` and `dialogue` stand for. */
@@ -126,18 +126,16 @@ export function conversations(leaving) {
   saves.addEventListener("change", redraw, { signal: leaving });
   address.addEventListener("change", follow, { signal: leaving });
   follow();
-  const browser = h("div.browser", null, form.element, results, shortcuts(keys, HINTS, settled, leaving));
-  return [h("h1.unseen", null, "Conversations"), browser];
+  const browser = h("div.browser", form.element, results, shortcuts(keys, HINTS, settled, leaving));
+  return [h("h1.unseen", "Conversations"), browser];
 }
 
 /** A conversation's id may be stored as a hash, which only the gateway can tell from what was typed. */
 async function searchFor(typed) {
   if (!typed) return null;
   const named = await api.traces({ conversation_id: typed, limit: 1 }).catch(() => ({ traces: [] }));
-  return new Search(
-    typed,
-    named.traces.map((trace) => trace.conversation_id ?? ""),
-  );
+  const stored = named.traces.map((trace) => trace.conversation_id ?? "");
+  return new Search(typed, stored);
 }
 
 /** Loads the list, and gives what to show in its place, if anything. */
@@ -154,7 +152,6 @@ async function firstPage(list, chosen, open) {
     return panel(empty("No conversations yet", text, toOverview("Why was nothing recorded?")));
   }
   const clear = button("Clear the filters", () => (location.hash = linkTo("conversations")));
-  return panel(
-    empty("Nothing matches", "Only redacted text is stored, so what was redacted can't be found.", clear),
-  );
+  const why = "Only redacted text is stored, so what was redacted can't be found.";
+  return panel(empty("Nothing matches", why, clear));
 }

@@ -6,37 +6,25 @@ import { card, prose } from "./widgets.js";
 
 export function delivery({ loop, store, upstreams, outbox, processes, sources, names }) {
   const states = new Set(processes.flatMap((process) => process.workers.map((worker) => worker.redactor)));
-  const redactor = states.has("unavailable")
-    ? "Unavailable"
-    : states.has("loading") || !states.size
-      ? "Loading"
-      : "Ready";
+  const ready = states.size && !states.has("loading");
+  const redactor = states.has("unavailable") ? "Unavailable" : ready ? "Ready" : "Loading";
   const queued = sum(processes.map((process) => process.queue_exchanges));
-  const dropped = sum(sources.flatMap((source) => Object.values(source.dropped)));
-  const stage = (name, value, note) =>
-    h("div", null, h("dt", null, name), h("dd", null, value, h("small", null, note)));
-  return card(
-    "Delivery",
-    null,
-    h(
-      "dl.stages",
-      null,
-      stage("Upstream", upstreams.join(", "), `${count(queued, "exchange")} queued in memory`),
-      stage("Redactor", redactor, names ? "Names on" : "Names off"),
-      stage(
-        "Outbox",
-        outbox.waiting ? `${number(outbox.waiting)} waiting` : "Empty",
-        outbox.waiting
-          ? `The oldest for ${duration(outbox.oldest_seconds)}`
-          : store === "sqlite"
-            ? "In SQLite"
-            : "In PostgreSQL",
-      ),
-      stage("Loop", loop === "hosted" ? "Hosted" : "Embedded", [
-        `${count(dropped, "trace")} dropped`,
-        outbox.set_aside > 0 &&
-          prose(`; ${number(outbox.set_aside)} set aside, see \`loop-gateway outbox list\``),
-      ]),
-    ),
-  );
+  const dropped = count(sum(sources.flatMap((source) => Object.values(source.dropped))), "trace");
+  const aside =
+    outbox.set_aside > 0 &&
+    prose(`; ${number(outbox.set_aside)} set aside, see \`loop-gateway outbox list\``);
+  const stage = (name, value, ...note) => h("div", h("dt", name), h("dd", value, h("small", note)));
+  const stages = [
+    stage("Upstream", upstreams.join(", "), `${count(queued, "exchange")} queued in memory`),
+    stage("Redactor", redactor, names ? "Names on" : "Names off"),
+    outbox.waiting
+      ? stage(
+          "Outbox",
+          `${number(outbox.waiting)} waiting`,
+          `The oldest for ${duration(outbox.oldest_seconds)}`,
+        )
+      : stage("Outbox", "Empty", store === "sqlite" ? "In SQLite" : "In PostgreSQL"),
+    stage("Loop", loop === "hosted" ? "Hosted" : "Embedded", `${dropped} dropped`, aside),
+  ];
+  return card("Delivery", h("dl.stages", stages));
 }

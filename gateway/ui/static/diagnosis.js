@@ -18,6 +18,9 @@ const INTENDED = new Set([
 ]);
 const SLOW_DELIVERY_SECONDS = 30;
 
+const finding = (tone, title, text, action) =>
+  h(`li.${tone}`, h("div", h("strong", title), h("p", prose(text))), action);
+
 export function diagnosis(status, totals, refresh) {
   const found = [
     ...faults(status),
@@ -25,64 +28,41 @@ export function diagnosis(status, totals, refresh) {
     ...consent(status, refresh),
     ...reasons(status),
   ];
-  if (!found.length)
-    found.push({ tone: "good", title: "Every call was recorded", text: "Nothing was skipped." });
+  if (!found.length) found.push(finding("good", "Every call was recorded", "Nothing was skipped."));
   if (status.expiring) {
     const title = `${count(status.expiring, "judged answer")} will expire within a week`;
-    found.push({ tone: "warn", title, text: "Keep their rows with `loop-gateway dataset build NAME`." });
+    found.push(finding("warn", title, "Keep their rows with `loop-gateway dataset build NAME`."));
   }
   if (!status.names) {
     const text = "`redaction.names` is off, so traces keep them. All else is redacted.";
-    found.push({ tone: "note", title: "People's names are not redacted", text });
+    found.push(finding("note", "People's names are not redacted", text));
   }
-  const title = !totals.delivered
-    ? "Why was nothing recorded?"
-    : totals.delivered < totals.calls
-      ? "Why were some calls not recorded?"
-      : "Is everything being recorded?";
-  return card(title, null, h("ul.findings", null, found.map(finding)));
-}
-
-function finding({ tone, title, text, action }) {
-  return h(`li.${tone}`, null, h("div", null, h("strong", null, title), h("p", null, prose(text))), action);
+  const some =
+    totals.delivered < totals.calls ? "Why were some calls not recorded?" : "Is everything being recorded?";
+  return card(totals.delivered ? some : "Why was nothing recorded?", h("ul.findings", found));
 }
 
 function* faults({ problems, processes, outbox }) {
-  for (const text of problems) yield { tone: "bad", title: "Something is wrong", text };
+  for (const text of problems) yield finding("bad", "Something is wrong", text);
   const states = processes.flatMap((process) => process.workers.map((worker) => worker.redactor));
-  if (!states.length || states.includes("loading")) {
-    const text = "Calls flow, and their copies wait in memory.";
-    yield { tone: "warn", title: "The redactor is loading", text };
-  }
-  if (outbox.waiting && outbox.oldest_seconds > SLOW_DELIVERY_SECONDS) {
-    const text = `The oldest has waited ${duration(outbox.oldest_seconds)}. Run \`loop-gateway check\`.`;
-    yield { tone: "warn", title: `${count(outbox.waiting, "trace")} not yet delivered`, text };
-  } else if (outbox.waiting) {
-    yield {
-      tone: "note",
-      title: `${count(outbox.waiting, "trace")} on the way`,
-      text: "Safe in the outbox.",
-    };
-  }
+  if (!states.length || states.includes("loading"))
+    yield finding("warn", "The redactor is loading", "Calls flow, and their copies wait in memory.");
+  if (!outbox.waiting) return;
+  const waiting = count(outbox.waiting, "trace");
+  const slow = `The oldest has waited ${duration(outbox.oldest_seconds)}. Run \`loop-gateway check\`.`;
+  yield outbox.oldest_seconds > SLOW_DELIVERY_SECONDS
+    ? finding("warn", `${waiting} not yet delivered`, slow)
+    : finding("note", `${waiting} on the way`, "Safe in the outbox.");
 }
 
-function* silence({ hours, processes }, { calls }) {
-  if (calls) return;
+function silence({ hours, processes }, { calls }) {
+  if (calls) return [];
   const queued = sum(processes.map((process) => process.queue_exchanges));
-  if (queued) {
-    yield {
-      tone: "note",
-      title: `${count(queued, "call")} queued`,
-      text: "Waiting in memory for the redactor.",
-    };
-    return;
-  }
+  if (queued)
+    return [finding("note", `${count(queued, "call")} queued`, "Waiting in memory for the redactor.")];
   const base = new URL("../..", import.meta.url).href.replace(/\/$/, "");
-  yield {
-    tone: "warn",
-    title: `No call has come in the last ${duration(hours * 3600)}`,
-    text: `Point your app here, with \`OPENAI_BASE_URL=${base}/v1\` or \`ANTHROPIC_BASE_URL=${base}\`.`,
-  };
+  const text = `Point your app here, with \`OPENAI_BASE_URL=${base}/v1\` or \`ANTHROPIC_BASE_URL=${base}\`.`;
+  return [finding("warn", `No call has come in the last ${duration(hours * 3600)}`, text)];
 }
 
 function* consent({ sources, default_source }, refresh) {
@@ -95,26 +75,16 @@ function* consent({ sources, default_source }, refresh) {
   const refused = sources.filter((source) => source.consent === "off" && source.skipped.no_consent);
   for (const source of refused) {
     const text = `${count(source.skipped.no_consent, "call")} went through unrecorded. Nothing is kept without consent.`;
-    yield {
-      tone: "warn",
-      title: `${source.source} has traffic but no consent`,
-      text,
-      action: switchOn(source),
-    };
+    yield finding("warn", `${source.source} has traffic but no consent`, text, switchOn(source));
   }
   if (!refused.length && sources.every((source) => source.consent === "off")) {
     const action = switchOn(sources.find((source) => source.source === default_source));
-    yield {
-      tone: "warn",
-      title: "No source has consent",
-      text: "Nothing is recorded until one does.",
-      action,
-    };
+    yield finding("warn", "No source has consent", "Nothing is recorded until one does.", action);
   }
   for (const source of sources) {
     if (source.consent !== "on" || source.effective_sample_rate !== 0) continue;
     const text = source.sample_rate ? "Raise it under Sources." : "Raise its `sample_rate` in the config.";
-    yield { tone: "warn", title: `${source.source} has a sample rate of 0`, text };
+    yield finding("warn", `${source.source} has a sample rate of 0`, text);
   }
 }
 
@@ -133,5 +103,6 @@ function reasons({ sources, explanations }) {
     const tone = INTENDED.has(reason) ? "note" : "warn";
     return { n, tone, title: `${sentence(reason)}: ${count(n, "call")} from ${from}`, text };
   });
-  return rows.sort((a, b) => (b.tone === "warn") - (a.tone === "warn") || b.n - a.n);
+  rows.sort((a, b) => (b.tone === "warn") - (a.tone === "warn") || b.n - a.n);
+  return rows.map(({ tone, title, text }) => finding(tone, title, text));
 }

@@ -117,7 +117,7 @@ export class Dialogue {
     const [current, toolNames] = [this.current?.dataset.trace, new Map()];
     const entries = thread(all).map(({ branch, message, trace }) => {
       if (branch)
-        return h("p.branch", null, "The next call did not carry on from here: a retry, or an edited history");
+        return h("p.branch", "The next call did not carry on from here: a retry, or an edited history");
       const shown = turn(message, this.#search, toolNames);
       if (trace) this.#drawFeedback.set(trace.id, feedback(shown, trace, { search: this.#search }));
       return shown;
@@ -130,7 +130,7 @@ export class Dialogue {
     const earlier =
       this.#next && button(`Load earlier answers (${number(total - all.length)} more)`, readEarlier);
     const link = () => linkTo("conversations", { open: this.current?.dataset.trace });
-    fill(this.element, heading(all, total, link, this.#search), h("div.turns", null, earlier, entries));
+    fill(this.element, heading(all, total, link, this.#search), h("div.turns", earlier, entries));
     this.#mark(this.#answer(current));
   }
 }
@@ -139,20 +139,15 @@ function heading(all, total, link, search) {
   const last = all.at(-1);
   const tokens = (name) => number(sum(all.map((trace) => trace[name])));
   const tags = new Set(all.flatMap((trace) => trace.labels));
-  const labels = [...new Set(all.flatMap(labelsOf))].map((label) =>
-    h(
-      "a.chip",
-      { href: linkTo("conversations", tags.has(label) ? { label } : { q: `"${label}"` }) },
-      marked(label, search),
-    ),
-  );
+  const href = (label) => linkTo("conversations", tags.has(label) ? { label } : { q: `"${label}"` });
+  const chip = (label) => h("a.chip", { href: href(label) }, marked(label, search));
+  const labels = [...new Set(all.flatMap(labelsOf))].map(chip);
   async function copy() {
     await navigator.clipboard.writeText(new URL(link(), location).href);
     toast("Copied a link to this answer.");
   }
   return h(
     "header",
-    null,
     h("h2", { dir: "auto" }, marked(last.conversation_id || last.id, search)),
     // Browsers keep the clipboard from plain HTTP beyond loopback. The address bar has the link too.
     navigator.clipboard && button("Copy link", copy, { class: "quiet" }),
@@ -163,6 +158,6 @@ function heading(all, total, link, search) {
       Answers: total > all.length ? `${number(all.length)} of ${number(total)}` : number(total),
       Tokens: `${tokens("prompt_tokens")} in, ${tokens("completion_tokens")} out`,
     }),
-    labels.length > 0 && h("p.chips", null, labels),
+    labels.length > 0 && h("p.chips", labels),
   );
 }

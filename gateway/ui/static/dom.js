@@ -1,18 +1,19 @@
 // Building elements. A string only ever becomes a text node, so nothing that a user wrote can become markup.
 
-export function h(tag, attributes, ...children) {
+/** `content` is the children, after an object of attributes if there are any. */
+export function h(tag, ...content) {
   const [name, ...classes] = tag.split(".");
   const element = document.createElement(name);
   if (classes.length) element.classList.add(...classes);
-  return dress(element, attributes, children);
+  return dress(element, content);
 }
 
-export function svg(name, attributes, ...children) {
-  return dress(document.createElementNS("http://www.w3.org/2000/svg", name), attributes, children);
-}
+export const svg = (name, ...content) =>
+  dress(document.createElementNS("http://www.w3.org/2000/svg", name), content);
 
-function dress(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes ?? {})) {
+function dress(element, children) {
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (name.startsWith("aria-") && value != null) element.setAttribute(name, value);
     else if (value === true) element.setAttribute(name, "");

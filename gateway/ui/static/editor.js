@@ -15,23 +15,23 @@ export function editor(trace, deciding, close) {
   const start = saves.draft(id) ?? (deciding?.means === "corrected" ? deciding : answered);
   const tools = toolNames(trace, start);
   const text = h("textarea", { rows: start.tool_calls?.length ? 2 : 4, dir: "auto" }, start.correction);
-  const calls = h("div.calls", null, (start.tool_calls ?? []).map(callFields));
+  const calls = h("div.calls", (start.tool_calls ?? []).map(callFields));
 
   function callFields({ id: callId, function: { name, arguments: given } }) {
-    const tool = h("select", { "aria-label": "Tool" }, options(tools.map((each) => [each, each])));
+    const tool = h("select", { "aria-label": "Tool" }, options(tools));
     tool.value = name;
     const input = h("textarea", { "aria-label": "Arguments", rows: 3, spellcheck: "false" }, readable(given));
     const remove = () => rearrange(() => fields.remove(), text);
-    const head = h("p", null, "Calls ", tool, button("Remove this call", remove, { class: "quiet" }));
+    const head = h("p", "Calls ", tool, button("Remove this call", remove, { class: "quiet" }));
     const fields = h("div.call", { "data-id": callId }, head, input);
     return fields;
   }
 
   function addCall() {
-    const callId = `call_${Math.random()
+    const letters = Math.random()
       .toString(36)
-      .replace(/[^a-z]/g, "")}`;
-    const fields = callFields({ id: callId, function: { name: tools[0], arguments: "{}" } });
+      .replace(/[^a-z]/g, "");
+    const fields = callFields({ id: `call_${letters}`, function: { name: tools[0], arguments: "{}" } });
     rearrange(() => calls.append(fields), fields.querySelector("select"));
   }
 
@@ -86,20 +86,14 @@ export function editor(trace, deciding, close) {
 
   const actions = h(
     "div.actions",
-    null,
     tools.length > 0 && button("Add a tool call", addCall, { class: "quiet" }),
     button("Discard", discard),
-    h("button.primary", null, "Save correction"),
+    h("button.primary", "Save correction"),
   );
   const onfocusin = ({ currentTarget }) => currentTarget.scrollIntoView({ block: "nearest" });
   validate();
-  const form = h(
-    "form.editor",
-    { onsubmit, oninput, onkeydown },
-    field("What it should have said", text, HINT),
-    calls,
-    actions,
-  );
+  const said = field("What it should have said", text, HINT);
+  const form = h("form.editor", { onsubmit, oninput, onkeydown }, said, calls, actions);
   form.addEventListener("focusin", onfocusin, { once: true });
   return form;
 }

@@ -4,7 +4,7 @@ import { api } from "./api.js";
 import { ask, danger, primary } from "./ask.js";
 import { h } from "./dom.js";
 import { count } from "./format.js";
-import { checkbox, notice, prose } from "./widgets.js";
+import { checkbox, item, notice, prose } from "./widgets.js";
 
 /** `plan` is the dry run's answer. Gives what to say of it, or nothing if nothing was done. */
 export async function askToErase(user, plan) {
@@ -30,15 +30,11 @@ export async function askToErase(user, plan) {
 
   if (plan.found) {
     const body = [
-      h("p", null, "This deletes, for good:"),
-      h(
-        "ul.bullets",
-        null,
-        parts(plan).map((part) => h("li", null, part)),
-      ),
-      plan.notes.map((note) => h("p", null, prose(note))),
+      h("p", "This deletes, for good:"),
+      h("ul.bullets", parts(plan).map(item)),
+      plan.notes.map((note) => h("p", prose(note))),
       plan.excluded
-        ? h("p", null, "They are excluded already.")
+        ? h("p", "They are excluded already.")
         : checkbox("Exclude them too, in every source", exclude),
     ];
     // So that Enter, pressed once too often, changes nothing.

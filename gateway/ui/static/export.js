@@ -29,16 +29,10 @@ const withoutFlags = (text) =>
  */
 export function rowChooser(scope, submit, fields = []) {
   const preview = h("div.export", { "aria-live": "polite" });
-  const selects = Object.entries(CHOICES).map(([name, values]) =>
-    h("select", { name }, options(values.map((value) => [value, value]))),
-  );
+  const selects = Object.entries(CHOICES).map(([name, values]) => h("select", { name }, options(values)));
   const onchange = ({ target }) => target.matches("select") && look();
-  const choices = h(
-    "div.choices",
-    { onchange },
-    fields,
-    selects.map((each) => field(sentence(each.name), each)),
-  );
+  const named = selects.map((each) => field(sentence(each.name), each));
+  const choices = h("div.choices", { onchange }, fields, named);
   const query = () => ({
     ...scope(),
     ...Object.fromEntries(selects.map(({ name, value }) => [name, value])),
@@ -53,10 +47,8 @@ export function rowChooser(scope, submit, fields = []) {
       const found = mine === looking && (await api.previewExport(query()).catch((error) => error));
       if (mine !== looking) return;
       submit.disabled = !found.rows;
-      fill(
-        preview,
-        found instanceof Error ? failure({ message: withoutFlags(found.message) }, look) : report(found),
-      );
+      const failed = found instanceof Error && failure({ message: withoutFlags(found.message) }, look);
+      fill(preview, failed || report(found));
     }));
   }
 
@@ -82,10 +74,8 @@ export function exportDialog() {
     days && `the last ${count(+days, "day")}`,
   ];
   const note = `${scope.filter(Boolean).join(", ")}. The search and the feedback filter don't apply.`;
-  ask("Export training rows", [h("p.muted", null, note), chooser.element], submit, save, {
-    wide: true,
-    doing: "Making the rows…",
-  });
+  const body = [h("p.muted", note), chooser.element];
+  ask("Export training rows", body, submit, save, { wide: true, doing: "Making the rows…" });
 }
 
 export function rethrowWithoutFlags(error) {
@@ -94,11 +84,10 @@ export function rethrowWithoutFlags(error) {
 
 /** Each of `reasons` is `{count, explanation}`. */
 export function leftOut(reasons, warnings) {
-  const why = ({ count: n, explanation }) =>
-    h("li", null, h("b", null, number(n)), h("span", null, withoutFlags(explanation)));
+  const why = ({ count: n, explanation }) => h("li", h("b", number(n)), h("span", withoutFlags(explanation)));
   return [
     warnings.map((text) => notice({ tone: "warning", text: withoutFlags(text) })),
-    reasons.length > 0 && [h("h3.minor", null, "Left out"), h("ul.left-out", null, reasons.map(why))],
+    reasons.length > 0 && [h("h3.minor", "Left out"), h("ul.left-out", reasons.map(why))],
   ];
 }
 
@@ -106,8 +95,8 @@ function report({ traces, rows, left_out: reasons, warnings, sample }) {
   const row = sample && JSON.stringify(sample, null, 2);
   const cut = row?.length > SAMPLE_CHARACTERS ? `${row.slice(0, SAMPLE_CHARACTERS)}…` : row;
   return [
-    h("p", null, h("strong", null, count(rows, "row")), ` from ${count(traces, "answer")}`),
+    h("p", h("strong", count(rows, "row")), ` from ${count(traces, "answer")}`),
     leftOut(reasons, warnings),
-    row && [h("h3.minor", null, "A sample row"), h("pre.text", { tabindex: 0 }, marked(cut))],
+    row && [h("h3.minor", "A sample row"), h("pre.text", { tabindex: 0 }, marked(cut))],
   ];
 }

@@ -31,41 +31,34 @@ export function feedback(answer, trace, { search, blind = false } = {}) {
         "aria-pressed": review?.means === name,
       });
     const withdraw = () => judge("withdrawn", "Withdraw it", saves.mine(id));
-    const writing = saves.draft(id)
-      ? "Finish the draft…"
-      : corrected
-        ? "Edit correction…"
-        : "Write correction…";
+    const writing = corrected ? "Edit correction…" : "Write correction…";
     fill(
       bar,
       choice("good", "g", "accepted"),
       choice("bad", "b", "rejected"),
-      action(writing, "c", write),
+      action(saves.draft(id) ? "Finish the draft…" : writing, "c", write),
       (saves.mine(id) || saves.sending(id)) && action("Withdraw", "u", withdraw, { class: "quiet" }),
       h("small.by", { role: "status" }, saves.sending(id) ? "Saving…" : review && byline(review)),
-      h("small", null, facts(trace)),
+      h("small", facts(trace)),
     );
     const better = corrected && said(correctionOf(review), search);
-    fill(correction, better && h("div.correction", null, h("b", null, "Correction"), better));
+    fill(correction, better && h("div.correction", h("b", "Correction"), better));
     // The buttons say what the deciding review does, unless it came with words.
     const rest = shown().filter((signal) => signal !== review || (signal.reason && !corrected));
-    fill(
-      others,
-      rest.map((signal) => opinion(signal, search)),
-    );
+    const opinions = rest.map((signal) => opinion(signal, search));
+    fill(others, opinions);
     if ((review || !blind) && saves.hasCandidates(id) && !rivals.hasChildNodes())
       fill(rivals, live(async () => candidates(trace, await api.candidates(id), search)).element);
   }
 
   /** A correction took work, so no single key buries it. `over` is the signal that would give way. */
   async function judge(verdict, label, over) {
-    const written = [saves.draft(id), saves.sending(id) ?? over].find(
-      (each) => each?.correction || each?.tool_calls,
-    );
+    const corrects = (signal) => signal?.correction || signal?.tool_calls;
+    const written = [saves.draft(id), saves.sending(id) ?? over].find(corrects);
     if (written) {
       const body = [
-        h("p", null, "This correction would no longer count."),
-        h("div.correction", null, said(correctionOf(written))),
+        h("p", "This correction would no longer count."),
+        h("div.correction", said(correctionOf(written))),
       ];
       if (!(await ask("Drop the correction?", body, danger(label), () => {}))) return;
       saves.keepDraft(id, null);

@@ -26,10 +26,6 @@ export function duration(seconds) {
 export function moment(time) {
   const date = new Date(time);
   if (Number.isNaN(date.getTime())) return "";
-  return date.toLocaleString(undefined, {
-    month: "short",
-    day: "numeric",
-    hour: "numeric",
-    minute: "2-digit",
-  });
+  const parts = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+  return date.toLocaleString(undefined, parts);
 }

@@ -24,19 +24,16 @@ const KINDS = {
 
 export function ruleOf({ kind, config }) {
   const [title, settings] = KINDS[kind];
-  const given = Object.entries(settings).map(([name, [label]]) => [
-    label,
-    [config[name] ?? []].flat().join(", "),
-  ]);
-  return [title, given.map(([label, text]) => text && h("small.line", { dir: "auto" }, `${label}: ${text}`))];
+  function line([name, [label]]) {
+    const text = [config[name] ?? []].flat().join(", ");
+    return text && h("small.line", { dir: "auto" }, `${label}: ${text}`);
+  }
+  return [title, Object.entries(settings).map(line)];
 }
 
 export function graderForm(nameField, start = { kind: "contains", config: {}, weight: 1 }) {
-  const kind = h(
-    "select",
-    { onchange: draw },
-    options(Object.entries(KINDS).map(([name, [title]]) => [name, title])),
-  );
+  const titles = Object.entries(KINDS).map(([name, [title]]) => [name, title]);
+  const kind = h("select", { onchange: draw }, options(titles));
   const weight = h("input", { type: "number", required: true, min: 0.001, step: "any", value: start.weight });
   const exact = h("input", { type: "checkbox", checked: Boolean(start.config.case_sensitive) });
   const [scope, config] = [scopeFields(start), h("div.choices")];
@@ -45,13 +42,9 @@ export function graderForm(nameField, start = { kind: "contains", config: {}, we
     const control = ([name, [label, type, hint]]) => {
       const value = [(kind.value === start.kind ? start.config[name] : null) ?? []].flat().join("\n");
       const attributes = { name, "data-type": type, dir: "auto", spellcheck: "false" };
-      if (type === "number")
-        return field(label, h("input", { ...attributes, type, step: "any", value }), hint);
-      return field(
-        label,
-        h("textarea", { ...attributes, rows: 2 }, value),
-        hint ?? (type === "lines" && "One on each line."),
-      );
+      const input = type === "number" && h("input", { ...attributes, type, step: "any", value });
+      const advice = type === "lines" ? "One on each line." : hint;
+      return field(label, input || h("textarea", { ...attributes, rows: 2 }, value), advice);
     };
     fill(config, Object.entries(KINDS[kind.value][1]).map(control));
   }
@@ -63,24 +56,18 @@ export function graderForm(nameField, start = { kind: "contains", config: {}, we
       text: (text) => text.replace(/\n+$/, ""),
     };
     const filled = [...config.querySelectorAll("[name]")].filter(({ value }) => value.trim());
-    const settings = Object.fromEntries(
-      filled.map(({ name, value, dataset }) => [name, parse[dataset.type](value)]),
-    );
-    return {
-      kind: kind.value,
-      config: { ...settings, case_sensitive: exact.checked },
-      weight: +weight.value,
-      ...scope.read(),
-    };
+    const settings = { case_sensitive: exact.checked };
+    for (const { name, value, dataset } of filled) settings[name] = parse[dataset.type](value);
+    return { kind: kind.value, config: settings, weight: +weight.value, ...scope.read() };
   }
 
   kind.value = start.kind;
   draw();
   const fields = [
-    h("div.choices", null, nameField, field("Kind", kind)),
+    h("div.choices", nameField, field("Kind", kind)),
     config,
     checkbox("Case and spacing count", exact),
-    h("div.choices", null, scope.fields, field("Weight", weight)),
+    h("div.choices", scope.fields, field("Weight", weight)),
   ];
   return { fields, read };
 }

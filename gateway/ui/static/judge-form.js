@@ -11,18 +11,14 @@ export function judgeForm(nameField, start = { dimensions: [{}], selection: {} }
   const model = h("input", { required: true, maxlength: 100, spellcheck: "false", value: start.model });
   const instructions = h("textarea", { required: true, rows: 3, dir: "auto" }, start.instructions);
   const gold = h("input", { type: "checkbox", checked: Boolean(start.write_gold) });
-  const [scope, dimensions] = [
-    scopeFields(start.selection),
-    h("div.stack", null, start.dimensions.map(dimension)),
-  ];
-  const add = button("Add a dimension", () => rearrange(() => dimensions.append(dimension({}))), {
-    class: "quiet",
-  });
+  const scope = scopeFields(start.selection);
+  const dimensions = h("div.stack", start.dimensions.map(dimension));
+  const append = () => rearrange(() => dimensions.append(dimension({})));
+  const add = button("Add a dimension", append, { class: "quiet" });
 
   function dimension({ key, description }) {
     const row = h(
       "div.dimension",
-      null,
       field("Dimension", h("input", { required: true, maxlength: 100, dir: "auto", value: key })),
       field("What scores 1", h("textarea", { rows: 1, maxlength: 2000, dir: "auto" }, description)),
       button("Remove", () => rearrange(() => row.remove()), { class: "quiet" }),
@@ -49,12 +45,12 @@ export function judgeForm(nameField, start = { dimensions: [{}], selection: {} }
   });
   add.hidden = start.dimensions.length >= MOST_DIMENSIONS;
   const fields = [
-    h("div.choices", null, nameField, field("Model", model)),
+    h("div.choices", nameField, field("Model", model)),
     field("Instructions", instructions, HINT),
     dimensions,
-    h("p", null, add),
+    h("p", add),
     checkbox("Write a better answer for one that fails", gold),
-    h("div.choices", null, scope.fields),
+    h("div.choices", scope.fields),
   ];
   return { fields, read };
 }

@@ -12,7 +12,7 @@ import { said } from "./message.js";
 import { grounds } from "./opinions.js";
 import { standing } from "./quality.js";
 import { answerOf, textOf } from "./thread.js";
-import { button, card, chip, empty, field, live, notice, table, toast } from "./widgets.js";
+import { button, card, chip, empty, field, live, notice, pageTitle, table, toast } from "./widgets.js";
 
 const KINDS = {
   grader: {
@@ -39,8 +39,8 @@ const scopeOf = ({ deployment_id: source, label }) =>
   [source ?? "All sources", label && `label ${label}`].filter(Boolean).join(", ");
 
 export const judges = () => [
-  h("div.title", null, h("h1", null, "Graders and judges")),
-  h("div.stack", null, Object.keys(KINDS).map(definitions)),
+  pageTitle("Graders and judges"),
+  h("div.stack", Object.keys(KINDS).map(definitions)),
 ];
 
 function definitions(kind) {
@@ -67,24 +67,19 @@ function definitions(kind) {
         "data-key": `${label} ${each.name}`,
       });
     const buttons = [act("Edit", () => write(kind, formFor(kind, each))), act("Retire", () => retire(each))];
-    return [h("bdi", null, each.name), ...cells(each), h("div.actions", null, buttons)];
+    return [h("bdi", each.name), ...cells(each), h("div.actions", buttons)];
   }
 
   const list = live(async () => {
     const all = await api.definitions(kind);
     return all.length ? table(["Name", ...heads, ""], all.map(row)) : empty("None yet", about);
   });
-  return card(title, button(`Write a ${kind}…`, add), list.element);
+  return card(title, list.element, button(`Write a ${kind}…`, add));
 }
 
 function formFor(kind, start) {
-  const name = h("input", {
-    required: true,
-    maxlength: 100,
-    dir: "auto",
-    value: start?.name,
-    readonly: Boolean(start),
-  });
+  const name = h("input", { required: true, maxlength: 100, dir: "auto", value: start?.name });
+  name.readOnly = Boolean(start);
   const { fields, read } = KINDS[kind].form(field("Name", name), start);
   return { fields, name, isNew: !start, read: () => ({ name: name.value.trim(), ...read() }) };
 }
@@ -97,8 +92,7 @@ function write(kind, { fields, name, isNew, read }) {
     if (!name.form.reportValidity()) return;
     const body = read();
     const warning = `This sends up to ${trials} redacted conversations to ${body.model}, which may charge for them. Nothing is stored.`;
-    if (body.model && !(await ask("Call the model?", h("p", null, warning), primary("Call it"), () => {})))
-      return;
+    if (body.model && !(await ask("Call the model?", h("p", warning), primary("Call it"), () => {}))) return;
     await action.run("Trying it…", async () => results(await api.tryOut(kind, body, trials)));
     action.outcome.scrollIntoView({ block: "nearest" });
   }
@@ -116,11 +110,8 @@ function write(kind, { fields, name, isNew, read }) {
   // Results are only ever those of the text above them.
   action.controls.addEventListener("input", () => action.outcome.replaceChildren());
   const more = button("Try it on stored answers", tryOut);
-  return ask(isNew ? `Write a ${kind}` : `Edit “${name.value}”`, fields, primary("Save"), save, {
-    wide: true,
-    more,
-    action,
-  });
+  const title = isNew ? `Write a ${kind}` : `Edit “${name.value}”`;
+  return ask(title, fields, primary("Save"), save, { wide: true, more, action });
 }
 
 async function results({ items, cost }) {
@@ -128,24 +119,14 @@ async function results({ items, cost }) {
   const traces = await Promise.all(items.map((item) => api.trace(item.trace_id)));
 
   function result(item, n) {
-    const asked = textOf(traces[n].messages.findLast((message) => message.role === "user") ?? {}).slice(
-      0,
-      200,
-    );
+    const asked = textOf(traces[n].messages.findLast((message) => message.role === "user") ?? {});
     const tone = item.score >= 0.8 ? "good" : item.score <= 0.3 ? "bad" : "uncertain";
-    const score =
-      item.score == null
-        ? chip("", item.error ?? "Does not apply")
-        : chip(tone, `Score ${decimal(item.score)}`);
-    return h(
-      "li.said",
-      null,
-      h("p.chips", null, score, grounds(item)),
-      h("p.preview.muted", { dir: "auto" }, marked(asked)),
-      said(answerOf(traces[n])),
-    );
+    const unscored = item.score == null && chip("", item.error ?? "Does not apply");
+    const score = h("p.chips", unscored || chip(tone, `Score ${decimal(item.score)}`), grounds(item));
+    const question = h("p.preview.muted", { dir: "auto" }, marked(asked.slice(0, 200)));
+    return h("li.said", score, question, said(answerOf(traces[n])));
   }
 
   const summary = `Tried on the newest ${count(items.length, "answer")}${cost ? `, for ${money(cost)}` : ""}. Nothing was stored.`;
-  return [h("h3.minor", null, summary), h("ul.tried", null, items.map(result))];
+  return [h("h3.minor", summary), h("ul.tried", items.map(result))];
 }

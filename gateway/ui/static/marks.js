@@ -19,14 +19,14 @@ const placeholder = ([whole, kind, suffix], search) =>
   h(
     "mark.redacted",
     { "data-kind": kind, dir: "ltr" },
-    search?.test(whole) ? matches(whole, search) : ["[redacted:", h("b", null, kind), `:${suffix}]`],
+    search?.test(whole) ? matches(whole, search) : ["[redacted:", h("b", kind), `:${suffix}]`],
   );
 
 function matches(text, search) {
   let done = 0;
   const pieces = (search?.ranges(text) ?? []).map(([start, end]) => [
     text.slice(done, start),
-    h("mark.match", null, text.slice(start, (done = end))),
+    h("mark.match", text.slice(start, (done = end))),
   ]);
   return [pieces, text.slice(done)];
 }

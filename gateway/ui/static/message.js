@@ -20,12 +20,8 @@ export function turn(message, search, toolNames) {
   const role = Object.hasOwn(SPEAKERS, message.role) ? message.role : "user";
   for (const call of message.tool_calls ?? []) toolNames.set(call.id, call.function?.name);
   const tool = role === "tool" && toolNames.get(message.tool_call_id);
-  return h(
-    `article.turn.${role}`,
-    null,
-    h("h3", null, SPEAKERS[role], tool && h("code", null, tool)),
-    h("div.said", null, said(message, search)),
-  );
+  const speaker = h("h3", SPEAKERS[role], tool && h("code", tool));
+  return h(`article.turn.${role}`, speaker, h("div.said", said(message, search)));
 }
 
 export const said = (message, search) => [
@@ -34,12 +30,8 @@ export const said = (message, search) => [
 ];
 
 function toolCall({ name, arguments: given }, search) {
-  return h(
-    "div.call",
-    null,
-    h("p", null, "Calls ", h("code", null, marked(name ?? "", search))),
-    foldable(textOf({ content: given }), search),
-  );
+  const called = h("p", "Calls ", h("code", marked(name ?? "", search)));
+  return h("div.call", called, foldable(textOf({ content: given }), search));
 }
 
 function foldable(text, search) {

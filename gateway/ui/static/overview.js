@@ -7,7 +7,7 @@ import { diagnosis } from "./diagnosis.js";
 import { fill, h } from "./dom.js";
 import { number, percent, sum } from "./format.js";
 import { sources } from "./sources.js";
-import { failure, loading, options, tile } from "./widgets.js";
+import { failure, loading, options, pageTitle, tile } from "./widgets.js";
 
 const PERIODS = [
   [24, "Last 24 hours"],
@@ -20,7 +20,7 @@ const REFRESH_MS = { embedded: 3000, hosted: 15000 };
 export function overview(leaving) {
   const period = h("select", { "aria-label": "Period", onchange: refresh }, options(PERIODS));
   const problem = h("div");
-  const body = h("div.overview", null, loading());
+  const body = h("div.overview", loading());
   let latest = 0;
   let timer;
   let pause = REFRESH_MS.embedded;
@@ -63,7 +63,7 @@ export function overview(leaving) {
 
   document.addEventListener("visibilitychange", () => document.hidden || refresh(), { signal: leaving });
   refresh();
-  return [h("div.title", null, h("h1", null, "Overview"), period), problem, body];
+  return [pageTitle("Overview", period), problem, body];
 }
 
 function addUp(all) {
@@ -77,7 +77,6 @@ function tiles({ calls, captured, skipped, delivered }, outbox) {
   const share = (n) => calls > 0 && `${percent(n / calls)} of calls`;
   return h(
     "dl.tiles",
-    null,
     tile("Calls", number(calls)),
     tile("Captured", number(captured), share(captured)),
     tile("Skipped", number(skipped), share(skipped)),

@@ -8,16 +8,13 @@ import { fill, h } from "./dom.js";
 import { askToErase } from "./erasure.js";
 import { count } from "./format.js";
 import { outcome, removeValues } from "./removal.js";
-import { button, card, download, field, notice } from "./widgets.js";
+import { button, card, download, field, notice, pageTitle } from "./widgets.js";
 
 const VERBATIM = { required: true, autocomplete: "off", spellcheck: "false", dir: "auto" };
 
 export function privacy() {
   const log = auditLog();
-  return [
-    h("div.title", null, h("h1", null, "Privacy")),
-    h("div.privacy", null, person(log.refresh), rescan(log.refresh), log.element),
-  ];
+  return [pageTitle("Privacy"), h("div.privacy", person(log.refresh), rescan(log.refresh), log.element)];
 }
 
 /** A card of requests. One that asks in a dialog gives what to say of it, as `{tone, text}`. */
@@ -29,10 +26,9 @@ function requests(title, body, action, acts, done) {
     done();
   };
   const buttons = Object.entries(acts).map(([label, act]) => button(label, run(act)));
-  fill(action.controls, body, h("div.actions", null, buttons));
+  fill(action.controls, body, h("div.actions", buttons));
   return card(
     title,
-    null,
     h("div.request", { oninput: () => fill(action.outcome) }, action.controls, action.outcome),
   );
 }
@@ -47,10 +43,8 @@ function person(done) {
     const parts = ["traces", "undelivered", "history", "derived", "receipts"];
     if (!parts.some((part) => found[part].length)) return { tone: "warning", text: found.notes.join(" ") };
     download(new Blob([JSON.stringify(found, null, 2), "\n"]), `access-${user}`, "json");
-    return {
-      tone: "done",
-      text: [`Downloaded ${count(found.traces.length, "trace")}.`, ...found.notes].join(" "),
-    };
+    const text = [`Downloaded ${count(found.traces.length, "trace")}.`, ...found.notes].join(" ");
+    return { tone: "done", text };
   }
 
   async function erase(user) {

@@ -6,9 +6,13 @@ import { plot } from "./chart.js";
 import { h, svg } from "./dom.js";
 import { AGES, offer, queryOf, scopeFields } from "./filters.js";
 import { count, decimal, number, sentence } from "./format.js";
-import { card, chip, empty, live, options, table, tile } from "./widgets.js";
+import { card, chip, empty, live, options, pageTitle, table, tile } from "./widgets.js";
 
 const GROUPS = ["source", "model", "label"];
+const STEPS = [
+  ["", "By week"],
+  ["day", "By day"],
+];
 const DAY_MS = 86400_000;
 
 const whole = (share) => `${decimal(share * 100, share > 0 && share < 0.01 ? 1 : 0)}%`;
@@ -16,14 +20,7 @@ const range = ({ low, high }) => `${whole(low)} to ${whole(high)}`;
 
 export function quality(leaving) {
   const period = h("select", { "aria-label": "Period" }, options(AGES));
-  const step = h(
-    "select",
-    { "aria-label": "Step" },
-    options([
-      ["", "By week"],
-      ["day", "By day"],
-    ]),
-  );
+  const step = h("select", { "aria-label": "Step" }, options(STEPS));
   const [source, label] = scopeFields().selects;
   const selects = { source, label, days: period, by: step };
 
@@ -36,26 +33,20 @@ export function quality(leaving) {
       api.definitions("judge"),
       ...[by, ...GROUPS].map((each) => api.quality({ ...query, by: each })),
     ]);
+    const breakdown = ({ groups: all }, n) =>
+      all.length > 0 && card(`By ${GROUPS[n]}`, groups(GROUPS[n], all));
     const measured = overTime.leaks.n > 0 && [
       tiles(overTime),
-      overTime.good.n > 0 && card(`Good answers by ${by}`, null, timeline(overTime.groups, by)),
-      GROUPS.map(
-        (name, n) =>
-          grouped[n].groups.length > 0 && card(`By ${name}`, null, groups(name, grouped[n].groups)),
-      ),
+      overTime.good.n > 0 && card(`Good answers by ${by}`, timeline(overTime.groups, by)),
+      grouped.map(breakdown),
     ];
     const how = "One in five of the queue's answers is drawn at random. Only reviews of those count here.";
     const unmeasured = h(
       "div.card",
-      null,
       empty("No sample yet", how, h("a", { href: "#queue" }, "Open the queue")),
     );
-    return h(
-      "div.stack",
-      null,
-      measured || unmeasured,
-      judges.length > 0 && card("Judges against reviewers", null, agreements(judges)),
-    );
+    const trust = judges.length > 0 && card("Judges against reviewers", agreements(judges));
+    return h("div.stack", measured || unmeasured, trust);
   }
 
   const figures = live(read);
@@ -63,22 +54,18 @@ export function quality(leaving) {
     address.go(Object.fromEntries(Object.entries(selects).map(([name, { value }]) => [name, value])));
   address.addEventListener("change", () => leaving.aborted || figures.refresh(), { signal: leaving });
   const choices = h("div.actions", { onchange }, Object.values(selects));
-  return [h("div.title", null, h("h1", null, "Quality"), choices), figures.element];
+  return [pageTitle("Quality", choices), figures.element];
 }
 
 function tiles({ good, leaks, waiting }) {
   const estimate = (label, its, noun) =>
     tile(label, its.n ? whole(its.rate) : "–", `95% interval ${range(its)}, from ${count(its.n, noun)}`);
+  const lean = waiting > 0 && "If these are the hard ones, the figures lean high";
   return h(
     "dl.tiles.three",
-    null,
     estimate("Good answers", good, "answer"),
     estimate("Conversations with a missed value", leaks, "conversation"),
-    tile(
-      "Drawn, and not yet judged",
-      number(waiting),
-      waiting > 0 && "If these are the hard ones, the figures lean high",
-    ),
+    tile("Drawn, and not yet judged", number(waiting), lean),
   );
 }
 
@@ -93,8 +80,7 @@ function timeline(all, by) {
     const x = `${(100 * (Date.parse(name) - first + width / 2)) / (last - first + width)}%`;
     return svg(
       "g",
-      null,
-      svg("title", null, `${name}: ${whole(good.rate)}, ${range(good)}, from ${count(good.n, "answer")}`),
+      svg("title", `${name}: ${whole(good.rate)}, ${range(good)}, from ${count(good.n, "answer")}`),
       svg("line", { class: "reach", x1: x, x2: x, y1: y(good.low), y2: y(good.high) }),
       svg("circle", { cx: x, cy: y(good.rate), r: 4 }),
     );
@@ -106,8 +92,8 @@ function timeline(all, by) {
   const ends = [...new Set([periods[0].name, periods.at(-1).name])];
   const label = `The share of good answers in each ${by}, with its 95% interval. The figures follow.`;
   return [
-    h("div.estimates", null, plot(label, ["100%", "50%", "0%"], ends, rules, periods.map(point))),
-    h("details", null, h("summary", null, "The figures"), groups(by, all)),
+    h("div.estimates", plot(label, ["100%", "50%", "0%"], ends, rules, periods.map(point))),
+    h("details", h("summary", "The figures"), groups(by, all)),
   ];
 }
 
@@ -121,9 +107,9 @@ function groups(by, all) {
       svg("line", { class: "reach", x1: x(low), x2: x(high), y1: "50%", y2: "50%" }),
       svg("circle", { cx: x(rate), cy: "50%", r: 4 }),
     );
-  const figure = (its) => (its.n ? [h("b", null, whole(its.rate)), " ", h("small", null, range(its))] : "–");
+  const figure = (its) => (its.n ? [h("b", whole(its.rate)), " ", h("small", range(its))] : "–");
   const cells = ({ name, good, leaks }) => [
-    h("bdi", null, name),
+    h("bdi", name),
     [figure(good), good.n > 0 && bar(good)],
     number(good.n),
     figure(leaks),
@@ -139,22 +125,11 @@ export function standing({ agreement, trusted }) {
 function agreements(judges) {
   const cells = (judge) => {
     const { n, kappa, false_pass: passed, false_fail: failed } = judge.agreement;
-    return [
-      h("bdi", null, judge.name),
-      standing(judge),
-      kappa == null ? "–" : decimal(kappa),
-      ...[n, passed, failed].map(number),
-    ];
+    const counts = [n, passed, failed].map(number);
+    return [h("bdi", judge.name), standing(judge), kappa == null ? "–" : decimal(kappa), ...counts];
   };
-  return [
-    table(
-      ["Judge", "Standing", "Kappa", "Both judged", "Wrongly passed", "Wrongly failed"],
-      judges.map(cells),
-    ),
-    h(
-      "small",
-      null,
-      "Of all reviews, whatever the filters. Kappa is 0 for chance and 1 for full agreement; a judge needs 0.4.",
-    ),
-  ];
+  const heads = ["Judge", "Standing", "Kappa", "Both judged", "Wrongly passed", "Wrongly failed"];
+  const note =
+    "Of all reviews, whatever the filters. Kappa is 0 for chance and 1 for full agreement; a judge needs 0.4.";
+  return [table(heads, judges.map(cells)), h("small", note)];
 }

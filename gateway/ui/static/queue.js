@@ -10,7 +10,7 @@ import { selectionRemover } from "./removal.js";
 import { isReview, saves } from "./saves.js";
 import { shortcuts, VERDICT_HINTS } from "./shortcuts.js";
 import { thread } from "./thread.js";
-import { button, chip, empty, failure, loading, toast } from "./widgets.js";
+import { button, chip, empty, failure, loading, pageTitle, toast } from "./widgets.js";
 
 const WHY = {
   disputed: "Graders passed it, and a judge did not.",
@@ -23,8 +23,9 @@ const WHY = {
 const HINTS = [["j k", "skip or next, back"], ...VERDICT_HINTS];
 
 export function queue(leaving) {
+  const again = () => go(0);
   const reading = h("section.card.reading", { "aria-label": "The answer to review" }, loading());
-  const remover = selectionRemover(reading, () => go(0), leaving);
+  const remover = selectionRemover(reading, again, leaving);
   const [tally, moves] = [h("p.muted", { role: "status" }), h("div.actions")];
   /** What this visit has been handed, as `{trace_id, reason}`. `at` is the place of the one on screen. */
   const items = [];
@@ -39,12 +40,7 @@ export function queue(leaving) {
     const move = async () => {
       if (leaving.aborted || (by && from !== shown)) return; // That was a move away from another answer.
       reading.inert = true;
-      await show(by).catch((error) =>
-        present(
-          null,
-          failure(error, () => go(0)),
-        ),
-      );
+      await show(by).catch((error) => present(null, failure(error, again)));
     };
     return (moving = Promise.resolve(moving).then(move));
   }
@@ -71,7 +67,7 @@ export function queue(leaving) {
     const drawFeedback = feedback(answer, trace, { blind });
     const where = [trace.deployment_id, trace.model, moment(trace.created_at)].join(" · ");
     const link = h("a", { href: linkTo("conversations", { open: trace.id }) }, "Whole conversation");
-    const why = h("p.chips", null, chip(reason), WHY[reason]);
+    const why = h("p.chips", chip(reason), WHY[reason]);
     const draw = () => {
       drawFeedback();
       link.hidden = blind && !saves.review(trace.id); // Opinions are shown there.
@@ -79,8 +75,8 @@ export function queue(leaving) {
     draw();
     answer.classList.add("current");
     present({ id: trace.id, answer, draw }, [
-      h("header.why", null, why, h("small", null, where, " ", link)),
-      h("div.turns", null, turns),
+      h("header.why", why, h("small", where, " ", link)),
+      h("div.turns", turns),
       remover.element,
     ]);
     answer.focus({ preventScroll: true });
@@ -98,23 +94,18 @@ export function queue(leaving) {
   function drawMoves() {
     const judged = new Set(items.map((item) => item.trace_id).filter(saves.mine));
     fill(tally, judged.size > 0 && `${count(judged.size, "answer")} judged`);
-    fill(
-      moves,
-      at > 0 && button("Back", () => go(-1), { "data-key": "k", "aria-keyshortcuts": "k" }),
-      shown &&
-        button(saves.review(shown.id) ? "Next" : "Skip", () => go(1), {
-          class: saves.review(shown.id) && "primary",
-          "data-key": "j",
-          "aria-keyshortcuts": "j",
-        }),
-    );
+    const move = (label, key, by, more) =>
+      button(label, () => go(by), { "data-key": key, "aria-keyshortcuts": key, ...more });
+    const onward = () =>
+      saves.review(shown.id) ? move("Next", "j", 1, { class: "primary" }) : move("Skip", "j", 1);
+    fill(moves, at > 0 && move("Back", "k", -1), shown && onward());
   }
 
   const nothingLeft = () =>
     empty(
       "Nothing to review",
       "Every answer is reviewed, or is with a colleague. What you skipped comes back in half an hour.",
-      button("Look again", () => go(0)),
+      button("Look again", again),
     );
 
   /** It stays only to show what it had kept back. */
@@ -145,8 +136,8 @@ export function queue(leaving) {
   saves.addEventListener("change", onChange, { signal: leaving });
   saves.addEventListener("saved", onSaved, { signal: leaving });
   go(0);
-  const title = h("div.title", null, h("h1", null, "Queue"), tally, moves);
-  return h("div.browser.queue", null, title, reading, shortcuts(keys, HINTS, settled, leaving));
+  const title = pageTitle("Queue", tally, moves);
+  return h("div.browser.queue", title, reading, shortcuts(keys, HINTS, settled, leaving));
 }
 
 function unlessGone(error) {

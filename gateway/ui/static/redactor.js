@@ -4,14 +4,13 @@ import { api } from "./api.js";
 import { fill, h } from "./dom.js";
 import { number } from "./format.js";
 import { marked } from "./marks.js";
-import { button, card, empty, failure, loading, table } from "./widgets.js";
+import { button, card, empty, failure, loading, pageTitle, table } from "./widgets.js";
 
 const RETRY_MS = 1500;
 
 function sample() {
-  const letters = Array.from(crypto.getRandomValues(new Uint8Array(18)), (byte) =>
-    byte.toString(16).padStart(2, "0"),
-  );
+  const hex = (byte) => byte.toString(16).padStart(2, "0");
+  const letters = Array.from(crypto.getRandomValues(new Uint8Array(18)), hex);
   return [
     "Hi, I'm Jane Doe. Write to jane.doe@example.com or ring +1 202-555-0178.",
     `My card is ${Array(4).fill("4242").join(" ")}, and the deploy uses ${["ghp", letters.join("")].join("_")}.`,
@@ -30,6 +29,7 @@ export function redactor(leaving) {
     oninput: idle,
   });
   const output = h("div.trial-output", { "aria-live": "polite" });
+  const start = () => redact();
   let latest = 0;
 
   /** A result, shown or on its way, is only ever that of the text beside it. */
@@ -50,11 +50,7 @@ export function redactor(leaving) {
       fill(output, kept, counts(result.counts), reasons(input.value, result.spans));
     } catch (error) {
       if (!current()) return;
-      if (error.code !== "MODEL_LOADING")
-        return fill(
-          output,
-          failure(error, () => redact()),
-        );
+      if (error.code !== "MODEL_LOADING") return fill(output, failure(error, start));
       fill(output, loading(error.message));
       setTimeout(() => current() && redact(error.message), RETRY_MS);
     }
@@ -70,26 +66,15 @@ export function redactor(leaving) {
   }
 
   idle();
-  const actions = h(
-    "div.actions",
-    null,
-    button("Use a made-up sample", useSample),
-    button("Redact", () => redact(), { class: "primary" }),
-  );
-  return [
-    h(
-      "div.title",
-      null,
-      h("h1", null, "Try the redactor"),
-      h("p.muted", null, "It uses this gateway's settings. Nothing here is stored or logged."),
-    ),
-    h("div.trial", null, card("Your text", null, input, actions), card("What would be kept", null, output)),
-  ];
+  const actions = [button("Use a made-up sample", useSample), button("Redact", start, { class: "primary" })];
+  const note = h("p.muted", "It uses this gateway's settings. Nothing here is stored or logged.");
+  const sides = [card("Your text", [input, h("div.actions", actions)]), card("What would be kept", output)];
+  return [pageTitle("Try the redactor", note), h("div.trial", sides)];
 }
 
 function counts(byKind) {
-  const chips = Object.entries(byKind).map(([kind, n]) => h("span.chip", null, `${kind} × ${number(n)}`));
-  return h("p.chips", null, chips.length ? chips : h("span.muted", null, "Nothing was found to redact."));
+  const chips = Object.entries(byKind).map(([kind, n]) => h("span.chip", `${kind} × ${number(n)}`));
+  return h("p.chips", chips.length ? chips : h("span.muted", "Nothing was found to redact."));
 }
 
 /** Why each value went. Offsets count characters, where a string's own count UTF-16 units. */
@@ -97,7 +82,7 @@ function reasons(text, spans) {
   if (!spans.length) return null;
   const characters = [...text];
   const cells = ({ start, end, kind, rule, score }) => [
-    h("bdi", null, characters.slice(start, end).join("")),
+    h("bdi", characters.slice(start, end).join("")),
     kind,
     rule,
     score.toFixed(2),

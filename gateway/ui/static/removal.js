@@ -24,14 +24,14 @@ export async function removeValues(values) {
     const guess = `${[...new Set(found.kinds)].map(named).join(", ")} (guessed)`;
     kind.append(...options([["", guess], ...[...kinds, "removed"].map((name) => [name, named(name)])]));
     submit.disabled = false;
-    const reach = found.conversations
-      ? [
-          h("b", null, `Found in ${count(found.conversations, "conversation")}. `),
-          `This replaces ${it} there, and in`,
-        ]
-      : [h("b", null, "Found nowhere. "), `This only replaces ${it} in`];
+    const where = found.conversations ? `in ${count(found.conversations, "conversation")}` : "nowhere";
+    const effect = found.conversations ? `This replaces ${it} there, and in` : `This only replaces ${it} in`;
     const rest = [" every later turn of any conversation. It can't be undone.", ...found.notes].join(" ");
-    return h("div.stack", null, h("p", null, reach, prose(rest)), field("Kind", kind, KIND_HINT));
+    return h(
+      "div.stack",
+      h("p", h("b", `Found ${where}. `), effect, prose(rest)),
+      field("Kind", kind, KIND_HINT),
+    );
   }
 
   async function remove() {
@@ -42,9 +42,8 @@ export async function removeValues(values) {
     h("p.text.removing", { dir: "auto" }, values.join("\n")),
     live(survey, "Searching every conversation…").element,
   ];
-  await ask("Remove everywhere?", body, submit, remove, {
-    doing: "Rewriting the store. This can't be stopped.",
-  });
+  const doing = "Rewriting the store. This can't be stopped.";
+  await ask("Remove everywhere?", body, submit, remove, { doing });
   return said;
 }
 

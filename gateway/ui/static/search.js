@@ -28,10 +28,8 @@ export class Search {
 
   /** The start and end of each match. */
   ranges(text) {
-    const found = [...fold(text).matchAll(this.#pattern)].map((each) => [
-      each.index,
-      each.index + each[0].length,
-    ]);
+    const extent = ({ 0: match, index }) => [index, index + match.length];
+    const found = Array.from(fold(text).matchAll(this.#pattern), extent);
     if (!found.length || !BEYOND_ASCII.test(text)) return found;
     const origins = [];
     let at = 0;

@@ -7,7 +7,7 @@ import { fill, h } from "./dom.js";
 import { leftOut, rethrowWithoutFlags, rowChooser } from "./export.js";
 import { scopeFields } from "./filters.js";
 import { count, moment, number } from "./format.js";
-import { button, card, download, empty, facts, field, live, notice, toast } from "./widgets.js";
+import { button, card, download, empty, facts, field, live, notice, pageTitle, toast } from "./widgets.js";
 
 const OUTLIVES = "Like an exported file, a set outlives retention. Erasure and rescan still reach it.";
 const PAGE = 20;
@@ -19,19 +19,15 @@ export function sets() {
     const built = all.filter((each) => each.method);
     const more =
       all.length < page.total && button("Load more", () => list.refresh(all), { "data-key": "more" });
-    if (!built.length && !more) return h("div.card", null, empty("No sets yet", OUTLIVES));
-    return h(
-      "div.stack",
-      null,
-      built.map((each) => builtSet(each, terms.left_out, refresh)),
-      more,
-    );
+    if (!built.length && !more) return h("div.card", empty("No sets yet", OUTLIVES));
+    const cards = built.map((each) => builtSet(each, terms.left_out, refresh));
+    return h("div.stack", cards, more);
   }
 
   const list = live(read);
   const refresh = () => list.refresh();
   const add = button("Build a set…", () => build().then(refresh), { class: "primary" });
-  return [h("div.title", null, h("h1", null, "Sets"), add), list.element];
+  return [pageTitle("Sets", add), list.element];
 }
 
 function builtSet(set, explanations, refresh) {
@@ -53,11 +49,9 @@ function builtSet(set, explanations, refresh) {
     set.held_out > 0 && button("Download the holdout", save("holdout")),
     button("Delete…", remove, { class: "quiet" }),
   ];
-  fill(action.controls, h("div.actions", null, buttons));
-  const reasons = Object.entries(set.left_out ?? {}).map(([reason, n]) => ({
-    count: n,
-    explanation: explanations[reason] ?? reason,
-  }));
+  fill(action.controls, h("div.actions", buttons));
+  const reason = ([name, n]) => ({ count: n, explanation: explanations[name] ?? name });
+  const reasons = Object.entries(set.left_out ?? {}).map(reason);
   const about = {
     Rows: ready && `${number(set.rows)} from ${count(set.traces, "answer")}`,
     "Held out": set.held_out > 0 && number(set.held_out),
@@ -70,7 +64,7 @@ function builtSet(set, explanations, refresh) {
   };
   const unfinished = { tone: "warning", text: "It is still being built, or its build was killed." };
   const body = [facts(about), ready ? leftOut(reasons, set.warnings) : notice(unfinished), action.outcome];
-  return card(name, action.controls, h("div.stack", null, body));
+  return card(name, h("div.stack", body), action.controls);
 }
 
 function build() {
@@ -85,7 +79,7 @@ function build() {
     toast(`Built ${count((await api.buildSet(body).catch(rethrowWithoutFlags)).rows, "row")}.`);
   }
 
-  const named = h("div.choices", null, field("Name", name), field("Holdout in percent", holdout));
-  const body = [h("p.muted", null, OUTLIVES), named, chooser.element];
+  const named = h("div.choices", field("Name", name), field("Holdout in percent", holdout));
+  const body = [h("p.muted", OUTLIVES), named, chooser.element];
   return ask("Build a set", body, submit, save, { wide: true, doing: "Building. This can't be stopped." });
 }

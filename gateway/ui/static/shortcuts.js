@@ -77,12 +77,7 @@ export function shortcuts(actions, hints, settled, leaving) {
   }
 
   for (const type of ["keydown", "paste"]) document.addEventListener(type, pressed, { signal: leaving });
-  const hint = ([keys, does]) =>
-    h(
-      "span",
-      null,
-      keys.split(" ").map((key) => h("kbd", null, key)),
-      does,
-    );
-  return h("p.shortcuts", null, h("label", null, enabled, "Keys"), hints.map(hint));
+  const kbd = (key) => h("kbd", key);
+  const hint = ([keys, does]) => h("span", keys.split(" ").map(kbd), does);
+  return h("p.shortcuts", h("label", enabled, "Keys"), hints.map(hint));
 }

@@ -36,10 +36,10 @@ export function signIn(done, linkedKey) {
   return h(
     "form.card.sign-in",
     { onsubmit },
-    h("h1", null, "Sign in"),
-    h("p.muted", null, "See what the gateway records, give consent, and review answers."),
+    h("h1", "Sign in"),
+    h("p.muted", "See what the gateway records, give consent, and review answers."),
     field("Reviewer or admin key", input, WHERE),
     problem,
-    h("button.primary", null, "Sign in"),
+    h("button.primary", "Sign in"),
   );
 }

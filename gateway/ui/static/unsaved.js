@@ -14,21 +14,14 @@ export function unsavedNotices(box) {
 
 function notice([id, { body, link, problem }]) {
   const overtaken = problem instanceof Overtaken;
+  const what = [h("b", "Not saved: "), `${WHAT[body.verdict]} for `, h("a", { href: link }, "this answer")];
+  const again = () => saves.send(id, body);
   return h(
     "div.failure",
     { role: "alert" },
-    h(
-      "p",
-      null,
-      h("b", null, "Not saved: "),
-      `${WHAT[body.verdict]} for `,
-      h("a", { href: link }, "this answer"),
-      overtaken ? ". It was judged meanwhile:" : prose(`. ${problem.message}`),
-    ),
+    h("p", what, overtaken ? ". It was judged meanwhile:" : prose(`. ${problem.message}`)),
     overtaken && opinion(problem.signal),
-    button(overtaken ? "Save mine anyway" : "Try again", () => saves.send(id, body), {
-      "data-key": `again ${id}`,
-    }),
+    button(overtaken ? "Save mine anyway" : "Try again", again, { "data-key": `again ${id}` }),
     button("Discard", () => saves.giveUp(id), { "data-key": `discard ${id}` }),
   );
 }
