@@ -15,7 +15,7 @@ from keyword import iskeyword
 from threading import current_thread, main_thread
 from typing import NoReturn
 
-from gateway.cli.shared import Declined
+from gateway.cli.shared import Declined, say
 from gateway.core.errors import Refusal, UserError
 
 _COMMANDS = {
@@ -107,10 +107,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return code
     except (UserError, Refusal) as error:
-        print(f"loop-gateway: {error}", file=sys.stderr)
+        say(f"loop-gateway: {error}")
         return 2
     except Declined as answer:
-        print(answer, file=sys.stderr)
+        say(answer)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -121,5 +121,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         from gateway.core.logs import describe
 
         cause = error.strerror if isinstance(error, OSError) and error.strerror else describe(error)
-        print(f"loop-gateway: failed: {cause}", file=sys.stderr)
+        say(f"loop-gateway: failed: {cause}")
         return 1

@@ -1,9 +1,8 @@
 """`loop-gateway access`."""
 
 import argparse
-import sys
 
-from gateway.cli.shared import backend_from, counted, name, operator, print_json
+from gateway.cli.shared import backend_from, counted, name, operator, print_json, say
 from gateway.privacy.access import gather
 
 
@@ -16,4 +15,4 @@ def run(args: argparse.Namespace) -> None:
         found = gather(backend, args.user, operator())
     print_json(found)
     rest = f"{len(found['undelivered']):,} undelivered, {counted(len(found['history']), 'turn')} of history"
-    print(f"{counted(len(found['traces']), 'trace')}, {rest}.", *found["notes"], file=sys.stderr)
+    say(f"{counted(len(found['traces']), 'trace')}, {rest}.", *found["notes"])

@@ -1,14 +1,13 @@
 """What the commands that call a model have in common: their flags, the question first, and the bill."""
 
 import argparse
-import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Protocol, TypeVar
 
 from gateway.cli.progress import progress_line
-from gateway.cli.shared import between, confirm, counted, name, printable
+from gateway.cli.shared import between, confirm, counted, name, say
 from gateway.core.errors import UserError
 from gateway.core.values import Json
 from gateway.delivery.backend import Backend
@@ -42,7 +41,7 @@ def carry_out(
     args: argparse.Namespace, backend: Backend, work: Work[T_co], calls: str, *models: Model
 ) -> T_co:
     """`calls` says what the user is about to pay for."""
-    print(printable(f"This makes {calls}."), file=sys.stderr)
+    say(f"This makes {calls}.")
     confirm(args, "Go ahead?", "No call was made")
 
     def progress() -> None:
@@ -56,7 +55,7 @@ def carry_out(
         raise UserError(f"{error} {kept}") from None
     finally:
         for why, count in work.failures.items():
-            print(printable(f"{count:,} failed: {why}"), file=sys.stderr)
+            say(f"{count:,} failed: {why}")
 
 
 def bill(usage: Usage) -> str:

@@ -1,9 +1,8 @@
 """`loop-gateway audit`."""
 
 import argparse
-import sys
 
-from gateway.cli.shared import backend_from, name, report, table
+from gateway.cli.shared import backend_from, name, report, say, table
 from gateway.privacy.finding import user_labels
 from gateway.privacy.replay import log_to_save
 from gateway.store import audit
@@ -27,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     heads = ("AT", "WHO", "ACTION", "OUTCOME", "DETAILS")
     report(args, entries, table(heads, map(_row, entries)) if entries and not args.json else nothing)
     if backend.remote:
-        print(audit.HOSTED_LIMIT, file=sys.stderr)
+        say(audit.HOSTED_LIMIT)
 
 
 def _row(entry: audit.Entry) -> list[str]:

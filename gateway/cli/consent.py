@@ -5,7 +5,10 @@ import argparse
 from gateway.cli.shared import (
     backend_from,
     between,
+    can_ask,
     command_line,
+    confirm,
+    counted,
     name,
     operator,
     report,
@@ -13,7 +16,7 @@ from gateway.cli.shared import (
     table,
 )
 from gateway.delivery.backend import Backend
-from gateway.loop import Consent
+from gateway.loop import Consent, paging
 from gateway.privacy import exclusion
 
 _SWITCHES = {"on": "start recording a source", "off": "stop, and purge what is undelivered"}
@@ -27,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add("source", metavar="SOURCE", type=source)
         add("--retention-days", metavar="N", type=between(int, 1, 3650), help="at first, 30")
         add("--sample-rate", metavar="R", type=between(float, 0, 1), help="the loop's own rate")
+        add("--yes", action="store_true", help="don't ask before a shorter retention deletes traces")
     for action, summary in _OF_A_PERSON.items():
         person = actions.add_parser(action, help=summary)
         person.add_argument("--user", metavar="U", type=name, required=True, help="as the app sends it")
@@ -49,12 +53,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _switch(args: argparse.Namespace, backend: Backend) -> None:
-    given = {
-        "enabled": args.action == "on",
-        "retention_days": args.retention_days,
-        "sample_rate": args.sample_rate,
-    }
-    changes = {key: each for key, each in given.items() if each is not None}
+    terms = {name: vars(args)[name] for name in ("retention_days", "sample_rate")}
+    changes = {"enabled": args.action == "on"} | {name: it for name, it in terms.items() if it is not None}
+    days = can_ask() and args.retention_days  # A script goes on, but a slip of the finger must not delete.
+    if days and (older := paging.count_older(backend.loop, args.source, days)["traces"]):
+        confirm(args, f"This deletes {counted(older, 'older trace')}. Go ahead?", "Nothing was changed")
     consent, purged = backend.set_consent(args.source, changes, operator())
     if consent.enabled:
         rate = consent.sample_rate * backend.config.source(args.source).sample_rate
@@ -64,16 +67,15 @@ def _switch(args: argparse.Namespace, backend: Backend) -> None:
         erase = command_line(args, f"erase --source {args.source}")
         said = f"off for {args.source}; {purged} undelivered traces were purged.\n"
         said += f"What the loop already holds stays. To delete it: {erase}"
+        if others := [each.source for each in backend.loop.consents() if each.enabled]:
+            said += f"\nIt is still on for {', '.join(others)}."  # Which shows a mistyped name.
     report(args, _record(consent), f"Consent is {said}")
 
 
 def _row(consent: Consent) -> list[str]:
     terms = "on" if consent.enabled else "off", f"{consent.retention_days} days", f"{consent.sample_rate:g}"
-    return [
-        consent.source,
-        *terms,
-        *(consent.record.get(each) or "" for each in ("updated_at", "updated_by")),
-    ]
+    changed = (consent.record.get(each) or "" for each in ("updated_at", "updated_by"))
+    return [consent.source, *terms, *changed]
 
 
 def _record(consent: Consent) -> dict[str, object]:

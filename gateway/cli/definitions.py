@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from gateway.cli.asking import redactor
-from gateway.cli.shared import printable, read_text, report
+from gateway.cli.shared import read_text, report
 from gateway.config.document import parse_yaml
 from gateway.core.errors import ConfigError, Refusal, UserError
 from gateway.core.values import Json
@@ -28,17 +28,18 @@ def change(args: argparse.Namespace, backend: Backend, kind: definitions.Kind, t
     if args.action == "retire":
         record, said = definitions.retire(backend.store, kind, args.name), "is retired."
     else:
+        text = read_text(args.file)
         try:
-            spec = specs.checked(specs.Grader if kind == "grader" else specs.Judge, _read(args.file))
+            spec = specs.checked(specs.Grader if kind == "grader" else specs.Judge, _fields(text))
             spec = definitions.redacted(kind, spec, redactor(backend))
         except (ConfigError, Refusal) as error:
-            raise UserError(printable(f"{args.file}: {error}")) from None
+            raise UserError(f"{args.file}: {error}") from None
         record, said = definitions.add(backend.store, kind, spec), f"is saved. {then}"
     report(args, {kind: record}, f"The {kind} {record['name']} {said}")
 
 
-def _read(path: str) -> Json:
-    text, given = read_text(path), None
+def _fields(text: str) -> Json:
+    given = None
     with suppress(ValueError, RecursionError):  # YAML would refuse JSON that is indented with tabs.
         given = json.loads(text)
     if not isinstance(given := given or parse_yaml(text), dict):

@@ -13,6 +13,7 @@ from gateway.cli.shared import (
     operator,
     read_text,
     report,
+    say,
     source,
 )
 from gateway.config import DATABASE_FILE
@@ -60,7 +61,7 @@ def _erase(args: argparse.Namespace, backend: Backend) -> None:
     except LoopError as error:
         raise UserError(f"The hosted loop may still hold some; run this again. {error}") from None
     except (KeyboardInterrupt, SystemExit):
-        print("Interrupted. Run this again, or the gateway finishes it when it next runs.", file=sys.stderr)
+        say("Interrupted. Run this again, or the gateway finishes it when it next runs.")
         raise
     finally:
         with suppress(BrokenPipeError, StoreUnavailable):  # Neither may hide why it failed.
@@ -72,7 +73,7 @@ def _erase(args: argparse.Namespace, backend: Backend) -> None:
 
 def _replay(args: argparse.Namespace, backend: Backend) -> None:
     replay = Replay.of_saved_log(backend, read_text(args.replay))
-    print(f"The store lacks {replay.plan() or 'none of the requests in this log'}.", file=sys.stderr)
+    say(f"The store lacks {replay.plan() or 'none of the requests in this log'}.")
     if replay.plan():
         confirm(args, "Apply them again?", "Nothing was erased")
     erased, changed = replay.run(operator())

@@ -1,19 +1,10 @@
 """`loop-gateway judge`."""
 
 import argparse
-import sys
 
 from gateway.cli import asking
 from gateway.cli import definitions as actions
-from gateway.cli.shared import (
-    backend_from,
-    between,
-    command_line,
-    counted,
-    name,
-    report,
-    table,
-)
+from gateway.cli.shared import backend_from, between, command_line, counted, name, report, say, table
 from gateway.core.errors import UserError
 from gateway.core.values import Json
 from gateway.delivery.backend import Backend
@@ -57,7 +48,7 @@ def _run(args: argparse.Namespace, backend: Backend) -> int:
     with backend.store.read() as db:
         judge = definitions.find(db, "judge", args.name)
         if judge["id"] in trust.distrusted(db):
-            print("This judge disagrees with the reviewers, so its scores train nothing.", file=sys.stderr)
+            say("This judge disagrees with the reviewers, so its scores train nothing.")
     if not (named := args.model or judge["model"]):
         raise UserError("The judge names no model. Add --model M.")
     model = Model(backend.config, named, args.upstream)
@@ -65,9 +56,8 @@ def _run(args: argparse.Namespace, backend: Backend) -> int:
     said = "Nothing to judge: what the judge selects is scored already, or is in another run."
     if work.calls:
         resuming = ", to finish a run that was cut short" * bool(work.resumed)
-        run = asking.carry_out(
-            args, backend, work, f"{counted(work.calls, 'call')} to {model}{resuming}", model
-        )
+        calls = f"{counted(work.calls, 'call')} to {model}{resuming}"
+        run = asking.carry_out(args, backend, work, calls, model)
         mean = "" if run["mean_score"] is None else f", {run['mean_score']:.2f} on average"
         said = f"Scored: {run['scored']:,}{mean}. Failed: {run['failed']:,}. {asking.bill(model.usage)}"
     report(args, {"run": run, **asking.billed(model.usage)}, said)

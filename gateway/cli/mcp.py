@@ -2,10 +2,9 @@
 
 import argparse
 import asyncio
-import sys
 from importlib.util import find_spec
 
-from gateway.cli.shared import backend_from
+from gateway.cli.shared import backend_from, say, store_of
 from gateway.core.errors import UserError
 
 
@@ -22,6 +21,5 @@ def run(args: argparse.Namespace) -> None:
 
     with backend_from(args) as backend:  # So that a store which can't be used is reported at once.
         config = backend.config
-    store = "PostgreSQL" if config.store else config.data_dir.resolve()
-    print(f"Serving the loop in {store} over standard input and output.", file=sys.stderr)
+    say(f"Serving the loop in {store_of(config)} over standard input and output.")
     asyncio.run(serve(config, allow_consent=args.allow_consent))

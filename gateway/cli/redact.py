@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 from gateway.cli import score
 from gateway.cli.progress import progress_line
-from gateway.cli.shared import config_from
+from gateway.cli.shared import config_from, say
 from gateway.core.errors import UserError
 from gateway.redacting.policy import build_redactor
 from redaction import ModelUnavailable, RedactedText, RedactionError, Redactor
@@ -46,17 +46,12 @@ def run(args: argparse.Namespace) -> None:
                     out.flush()
             else:
                 result = _redact_document(redactor, source.read())
-                out.write(
-                    _as_json(result)
-                    if args.json
-                    else result.text.encode(source.encoding, source.errors or "")
-                )
+                as_it_came = source.encoding, source.errors or ""
+                out.write(_as_json(result) if args.json else result.text.encode(*as_it_came))
         except RedactionError as error:
             raise UserError(f"{error} The rest of the input was not written.") from None
         except UnicodeError:
-            raise UserError(
-                f"The input starts as {source.encoding} but isn't. Convert it to UTF-8."
-            ) from None
+            raise UserError(f"The input only starts as {source.encoding}. Convert it to UTF-8.") from None
 
 
 def _redactor(args: argparse.Namespace) -> Redactor:
@@ -71,7 +66,7 @@ def _redactor(args: argparse.Namespace) -> Redactor:
 def _open(path: str) -> io.BufferedReader:
     if path == "-":
         if sys.stdin.isatty():
-            print("Reading standard input; end it with Ctrl-D, or name a file.", file=sys.stderr)
+            say("Reading standard input; end it with Ctrl-D, or name a file.")
         return open(sys.stdin.fileno(), "rb", closefd=False)
     try:
         return open(path, "rb")

@@ -1,19 +1,11 @@
 """`loop-gateway rescan`."""
 
 import argparse
-import sys
 from collections import Counter
 from dataclasses import asdict
 
 from gateway.cli.progress import progress_line
-from gateway.cli.shared import (
-    backend_from,
-    confirm,
-    counted,
-    operator,
-    read_text,
-    report,
-)
+from gateway.cli.shared import backend_from, confirm, counted, operator, read_text, report, say
 from gateway.core.errors import UserError
 from gateway.privacy.rescan import Rescan, values_of
 
@@ -34,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
         values = {} if lines is None else values_of(backend.store.keyed.secret, lines, args.kind)
         rescan = Rescan(backend, values, everything=not values)
         if not args.yes:
-            print(_plan(rescan) if values else _EVERYTHING, file=sys.stderr)
+            say(_plan(rescan) if values else _EVERYTHING)
             confirm(args, "Remove?" if values else "Rescan?", "Nothing was changed")
         outcome = rescan.run(operator(), lambda done: show(f"Read {counted(done, 'conversation')}"))
     said = f"Rescanned {counted(outcome.conversations, 'conversation')}, and changed {outcome.changed:,}."

@@ -70,18 +70,12 @@ class Score:
         kinds = {kind: _figures(self._tallies[kind]) for kind in sorted(self._tallies)}
         total, lines = _figures(sum(self._tallies.values(), Counter())), []
         for title, entries in (("Missed", self._misses), ("Removed, but not labelled", self._false)):
-            if rows := [
-                (e["line"], e["kind"], f"{e['start']}-{e['end']}", e["text"][:_SHOWN]) for e in entries
-            ]:
+            rows = [(e["line"], e["kind"], f"{e['start']}-{e['end']}", e["text"][:_SHOWN]) for e in entries]
+            if rows:
                 lines += [f"{title}:", table(["line", "kind", "at", "text"], rows) + "\n"]
         by_kind = [[kind, *map(_cell, each.values())] for kind, each in (kinds | {_ALL: total}).items()]
-        found = {
-            "rows": self.rows,
-            **total,
-            "kinds": kinds,
-            "misses": self._misses,
-            "false_findings": self._false,
-        }
+        wrong = {"misses": self._misses, "false_findings": self._false}
+        found = {"rows": self.rows, **total, "kinds": kinds, **wrong}
         report(args, found, *lines, table(["kind", *total], by_kind))
 
 

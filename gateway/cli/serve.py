@@ -8,14 +8,11 @@ from gateway.config import ADMIN_KEY_FILE, DATABASE_FILE, Config, load_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--host", metavar="H", help="default: 127.0.0.1")
-    parser.add_argument("--port", metavar="P", type=between(int, 0, 65535), help="default: 8080")
-    parser.add_argument(
-        "--upstream", metavar="URL", help="send every call here, such as http://127.0.0.1:11434/v1"
-    )
-    parser.add_argument(
-        "--workers", metavar="N", type=between(int, 1, 64), default=1, help="serving processes"
-    )
+    add = parser.add_argument
+    add("--host", metavar="H", help="default: 127.0.0.1")
+    add("--port", metavar="P", type=between(int, 0, 65535), help="default: 8080")
+    add("--upstream", metavar="URL", help="send every call here, such as http://127.0.0.1:11434/v1")
+    add("--workers", metavar="N", type=between(int, 1, 64), default=1, help="serving processes")
 
 
 def run(args: argparse.Namespace) -> None:

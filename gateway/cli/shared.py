@@ -7,12 +7,13 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from gateway.config import Config, load_config, values
-from gateway.core.errors import Refusal, UserError
+from gateway.config import Config, document, load_config, values
+from gateway.core.errors import ConfigError, Refusal, UserError
 
 if TYPE_CHECKING:
     from gateway.delivery.backend import Backend
@@ -32,19 +33,28 @@ def config_from(args: argparse.Namespace) -> Config:
     return load_config(args.config, data_dir=args.data_dir)
 
 
-def backend_from(args: argparse.Namespace) -> "Backend":
+@contextmanager
+def backend_from(args: argparse.Namespace) -> Iterator["Backend"]:
     config = config_from(args)
     from gateway.delivery.backend import Backend
+    from gateway.privacy.recovery import recover
 
-    backend = Backend(config)
-    if not getattr(args, "replay", None):
-        from gateway.privacy.recovery import recover
-
+    with Backend(config) as backend:
         try:
-            recover(backend, lambda said: print(said, file=sys.stderr), finish=args.command not in _NO_TEXT)
+            if not getattr(args, "replay", None):
+                recover(backend, say, finish=args.command not in _NO_TEXT)
         except (UserError, Refusal) as error:  # This command may be the way to free the disk.
-            print(f"That can't be done yet. {error}", file=sys.stderr)
-    return backend
+            say(f"That can't be done yet. {error}")
+        yield backend
+        # Run from another folder, a person's request would seem to be met.
+        is_request = args.command in ("erase", "rescan") or getattr(args, "user", None)
+        if is_request and not backend.remote and not backend.loop.consents():
+            fix = "If the gateway's is another, give its --config or --data-dir."
+            say(f"The store in {store_of(config)} has never recorded anything. {fix}")
+
+
+def store_of(config: Config) -> str:
+    return "PostgreSQL" if config.store else str(config.data_dir)
 
 
 def command_line(args: argparse.Namespace, words: str) -> str:
@@ -87,19 +97,20 @@ def name(text: str) -> str:
 def read_text(path: str) -> str:
     """A file, or standard input for `-`."""
     try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise UserError(f"{printable(path)} can't be read ({error.strerror}). Check the path.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{printable(path)} is not Unicode text. Save it as UTF-8.") from None
+        return document.read_text(None if path == "-" else Path(path))
+    except ConfigError as error:
+        raise UserError(f"{printable(path)}: {error}") from None
+
+
+def can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
 
 
 def confirm(args: argparse.Namespace, question: str, otherwise: str) -> None:
     """Unless --yes was given. Raises Declined."""
     if args.yes:
         return
-    if not sys.stdin or not sys.stdin.isatty():
+    if not can_ask():
         raise UserError(f"{otherwise}: there is no terminal to ask on. Add --yes to go ahead.")
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
@@ -113,6 +124,11 @@ def counted(number: int, thing: str) -> str:
 def printable(text: object) -> str:
     """Users' text must not drive the terminal."""
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], str(text))
+
+
+def say(*lines: object) -> None:
+    """On standard error, apart from the command's result."""
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterator
 
 from gateway.cli.shared import backend_from, command_line, counted, report, table
+from gateway.config import Config
 from gateway.core.values import Json
 from gateway.server.status import gather_status
 
@@ -11,11 +12,12 @@ from gateway.server.status import gather_status
 def run(args: argparse.Namespace) -> None:
     with backend_from(args) as backend:
         status = gather_status(backend)
-    report(args, status, *_lines(args, status, backend.config.default_source))
+    report(args, status, *_lines(args, status, backend.config))
 
 
-def _lines(args: argparse.Namespace, status: Json, default_source: str) -> Iterator[str]:
-    yield f"Loop: {status['loop']}. Store: {status['store']}."
+def _lines(args: argparse.Namespace, status: Json, config: Config) -> Iterator[str]:
+    place = "" if config.store else f", in {config.data_dir}"
+    yield f"Loop: {status['loop']}. Store: {status['store']}{place}."
     yield from map(_process, status["processes"]) if status["processes"] else ["No gateway is running."]
     outbox = status["outbox"]
     age = f", the oldest for {outbox['oldest_seconds']:.0f} s" if outbox["waiting"] else ""
@@ -30,7 +32,7 @@ def _lines(args: argparse.Namespace, status: Json, default_source: str) -> Itera
     ]:
         yield "\n" + table(("SOURCE", "OUTCOME", "COUNT", "WHY"), reasons)
     if all(source["consent"] == "off" for source in status["sources"]):
-        command = command_line(args, f"consent on {default_source}")
+        command = command_line(args, f"consent on {config.default_source}")
         yield f"\nNo source has consent, so nothing is recorded. Give it with: {command}"
     if status["expiring"]:
         soon = f"{counted(status['expiring'], 'judged answer')} will expire within a week, in no built set"

@@ -6,15 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from gateway.cli.shared import (
-    backend_from,
-    between,
-    command_line,
-    print_json,
-    report,
-    source,
-    table,
-)
+from gateway.cli import filters
+from gateway.cli.shared import backend_from, between, command_line, print_json, report, table
 from gateway.core.prices import Prices
 from gateway.core.values import Json
 from gateway.delivery import feedback
@@ -26,9 +19,9 @@ _SHOWN = 50
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
-    add = actions.add_parser("list", help="list traces, newest first").add_argument
-    add("--source", metavar="S", type=source)
-    add("--limit", metavar="N", type=between(int, 1, 10**9), help="default: 50; with --json, all")
+    listing = actions.add_parser("list", help="list traces, newest first")
+    listing.add_argument("--limit", metavar="N", type=between(int, 1, 10**9), help="50, or with --json all")
+    filters.add_arguments(listing)
     showing = actions.add_parser("show", help="show one trace")
     showing.add_argument("id", metavar="ID", help="a trace or sample id")
 
@@ -39,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
         if args.action == "show":
             trace = with_cost(feedback.read(backend, args.id))
             return report(args, trace, *_lines(trace))
-        query = {"deployment_id": args.source}
+        query = filters.query(args)
         newest = backend.loop.walk(query, signals=False)
         if args.json:
             return _print_list(map(with_cost, islice(newest, args.limit)))

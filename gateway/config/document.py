@@ -1,7 +1,9 @@
 """A YAML file as plain values, however an editor saved it, with `${NAME}` read from the environment."""
 
+import json
 import os
 import re
+import sys
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,9 @@ import yaml
 from gateway.core.errors import ConfigError
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+#: As a shell, Kubernetes, a template or LiteLLM would read it. As a key, anybody could guess it.
+_OTHER_TOOLS_VARIABLE = re.compile(r"\$\(?[A-Z][A-Z_\d]+\)?|\$?\{\{.*\}\}|os\.environ/\w+")
+_KEYS = {"admin_key", "api_key", "key", "reviewers", "secret"}
 _KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 _PASTED_INDENT = re.compile(r"^[ \u00a0]+|(?<=[:-])\u00a0", re.MULTILINE)
 
@@ -45,17 +50,18 @@ def parse_yaml(text: str) -> Any:
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    document = parse_yaml(_read_text(path))
+    document = parse_yaml(read_text(path))
     if not isinstance(document, dict | None):
         raise ConfigError("expected `key: value` lines, as in config.example.yaml")
     expanded: dict[str, Any] = _expand(document or {}, ())
     return expanded
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path | None) -> str:
+    """A file, or else standard input, in any of Unicode's encodings."""
     try:
-        data = path.read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        data = path.read_bytes() if path else sys.stdin.buffer.read()
+        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise ConfigError(f"can't be read ({error.strerror}); check the path") from None
     except UnicodeDecodeError:
@@ -92,6 +98,8 @@ def _expand(value: Any, path: tuple[str, ...]) -> Any:
         return {key: _expand(item, (*path, str(key))) for key, item in given.items()}
     if not isinstance(value, str):
         return value
+    if _KEYS.intersection((path[0], path[-1])) and _OTHER_TOOLS_VARIABLE.fullmatch(value):
+        raise ConfigError(f"{'.'.join(path)}: this would be the key itself; write a variable as ${{NAME}}")
 
     def substitute(match: re.Match[str]) -> str:
         escaped, name, default = match.groups()

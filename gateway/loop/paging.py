@@ -1,12 +1,13 @@
 """Going through a hosted loop's listing, at the pace that it asks for."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
-from gateway.core.values import Json
+from gateway.core.values import DAY, Json, iso
 from gateway.loop.interface import LoopError, TraceStore
 
 T = TypeVar("T")
@@ -66,6 +67,13 @@ def whole(loop: TraceStore, trace_id: str) -> Json | None:
         if error.status == 404:
             return None
         raise
+
+
+def count_older(loop: TraceStore, source: str, days: int) -> Json:
+    """What that retention would delete. A hosted loop may give no counts."""
+    older = {"deployment_id": source, "to": iso(time.time() - days * DAY), "limit": 1}
+    queries = {"traces": older, "reviewed": older | {"signalled": "true"}}
+    return {name: loop.page(query).get("total") for name, query in queries.items()}
 
 
 def id_of(trace: Json) -> str:

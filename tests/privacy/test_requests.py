@@ -1,11 +1,12 @@
 """`access`, `consent exclude`, `audit`, and replaying them all into a restored backup."""
 
+import io
 import json
 import shutil
 
 import pytest
 
-from tests.loop.support import command, ids, judge, post
+from tests.loop.support import age, command, ids, judge, post
 from tests.privacy.support import Room, of, on_disk, queue, waiting
 
 
@@ -155,3 +156,26 @@ def test_a_file_that_is_no_audit_log_is_refused(open_backend, tmp_path, capsys, 
     (tmp_path / "log").write_text(content)
     assert command(open_backend(), "erase", "--replay", tmp_path / "log", "--yes") == 2
     assert "audit --json" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("words", ["erase --source a --yes", "access --user a", "consent exclude --user a"])
+def test_a_request_to_a_store_that_never_recorded_says_so(open_backend, tmp_path, capsys, words):
+    backend = open_backend()
+    assert command(backend, *words.split()) == 0 and "never recorded" not in capsys.readouterr().err
+    assert command(backend, *words.split(), "--data-dir", tmp_path / "other") == 0
+    assert f"{tmp_path}/other has never recorded" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("terminal", "reply", "days"), [(False, "", 3), (True, "", 30), (True, "y", 3)])
+def test_a_retention_that_deletes_asks_on_a_terminal(open_backend, monkeypatch, terminal, reply, days):
+    backend, stdin = open_backend(), io.StringIO(f"{reply}\n")
+    stdin.isatty = lambda: terminal
+    monkeypatch.setattr("sys.stdin", stdin)
+    age(backend, post(backend.loop), 5)
+    command(backend, "consent", "on", "support", "--retention-days", 3)
+    assert backend.loop.consent("support").retention_days == days
+
+
+def test_switching_off_a_mistyped_source_shows_what_is_still_on(open_backend, capsys):
+    assert command(open_backend(), "consent", "off", "suport") == 0
+    assert "still on for sales, support" in capsys.readouterr().out
