@@ -141,13 +141,12 @@ class Trace(Body):
     feedback: Feedback | None = None
 
 
-async def receive(request: Request, most: int, advice: str = "") -> bytes:
-    advice = advice or f"The body is larger than {most:,} bytes, which is the most that this route takes."
+async def receive(request: Request, most: int) -> bytes:
     data = bytearray()
     async for chunk in request.stream():
         data += chunk
         if len(data) > most:
-            raise Refusal(413, "TOO_LARGE", advice)
+            raise Refusal(413, "TOO_LARGE", f"This route takes at most {most:,} bytes. Send less.")
     return bytes(data)
 
 

@@ -24,12 +24,12 @@ _WORK_BYTES = 16 << 20
 _TRIAL_SECONDS = 90
 
 
-def add_grader(call: ApiCall) -> Json:
-    return {
-        "grader": definitions.add(
-            call.store, "grader", definitions.redacted("grader", call.body, call.redact)
-        )
-    }
+def define(kind: definitions.Kind, call: ApiCall) -> Json:
+    return {kind: definitions.add(call.store, kind, definitions.redacted(kind, call.body, call.redact))}
+
+
+def retire(kind: definitions.Kind, call: ApiCall) -> Json:
+    return {"deleted": True, kind: definitions.retire(call.store, kind, call.id)}
 
 
 def try_grader(call: ApiCall) -> Json:
@@ -43,10 +43,6 @@ def list_graders(call: ApiCall) -> Json:
         return {"graders": definitions.listed(db, "grader")}
 
 
-def retire_grader(call: ApiCall) -> Json:
-    return {"deleted": True, "grader": definitions.retire(call.store, "grader", call.id)}
-
-
 def grade_trace(call: ApiCall) -> Json:
     trace_id = locate(call.backend, call.id).id
     with call.store.read() as db:
@@ -57,21 +53,14 @@ def grade_trace(call: ApiCall) -> Json:
 
 
 def add_candidate(call: ApiCall) -> Json:
-    return {
-        "candidate": grading.add_candidate(call.store, read(call.backend, call.id), call.body, call.redact)
-    }
+    trace = read(call.backend, call.id)
+    return {"candidate": grading.add_candidate(call.store, trace, call.body, call.redact)}
 
 
 def list_candidates(call: ApiCall) -> Json:
     trace_id = locate(call.backend, call.id).id
     with call.store.read() as db:
         return {"candidates": candidates.of(db, [trace_id])[trace_id]}
-
-
-def add_judge(call: ApiCall) -> Json:
-    return {
-        "judge": definitions.add(call.store, "judge", definitions.redacted("judge", call.body, call.redact))
-    }
 
 
 def try_judge(call: ApiCall) -> Json:
@@ -104,10 +93,6 @@ def try_judge(call: ApiCall) -> Json:
 def list_judges(call: ApiCall) -> Json:
     with call.store.read() as db:
         return {"judges": trust.judges(db)}
-
-
-def retire_judge(call: ApiCall) -> Json:
-    return {"deleted": True, "judge": definitions.retire(call.store, "judge", call.id)}
 
 
 def start_run(call: ApiCall) -> Json:

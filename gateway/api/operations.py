@@ -1,5 +1,7 @@
 """Every route, once: the server, the OpenAPI document and the MCP tools are all made from this table."""
 
+from functools import partial
+
 from gateway.api import benchmarks, bodies, datasets, judging, privacy, traces
 from gateway.api.serving import Operation
 from gateway.judging import specs
@@ -58,17 +60,18 @@ _OF_THE_EMBEDDED_LOOP = [
     Op("POST /traces/{trace_id}/candidates", judging.add_candidate, "Add another answer to a trace",
        "candidate", specs.Candidate),
     Op("GET /graders", judging.list_graders, "List the graders", "graders", open_to=_READ),
-    Op("POST /graders", judging.add_grader, "Add a rule that checks every new answer", "grader",
-       specs.Grader),
+    Op("POST /graders", partial(judging.define, "grader"), "Add a rule that checks every new answer",
+       "grader", specs.Grader),
     Op("POST /graders/try", judging.try_grader, "Try a grader on stored answers", "items", specs.Grader,
        _LIMIT),
-    Op("DELETE /graders/{grader_id}", judging.retire_grader, "Retire a grader", "deleted grader"),
+    Op("DELETE /graders/{grader_id}", partial(judging.retire, "grader"), "Retire a grader", "deleted grader"),
     Op("GET /judges", judging.list_judges, "List the judges, with how far each agrees with reviewers",
        "judges", open_to=_READ),
-    Op("POST /judges", judging.add_judge, "Add a rubric for a model to apply", "judge", specs.Judge),
+    Op("POST /judges", partial(judging.define, "judge"), "Add a rubric for a model to apply", "judge",
+       specs.Judge),
     Op("POST /judges/try", judging.try_judge, "Try a judge on a few answers, at one model call for each",
        "items cost", specs.Judge, _LIMIT),
-    Op("DELETE /judges/{judge_id}", judging.retire_judge, "Retire a judge", "deleted judge"),
+    Op("DELETE /judges/{judge_id}", partial(judging.retire, "judge"), "Retire a judge", "deleted judge"),
     Op("POST /judges/{judge_id}/runs", judging.start_run, "Start a run, which freezes rubric and traces",
        "run", specs.Run),
     Op("GET /runs/{run_id}", judging.get_run, "Read a run's progress", "run", open_to=_READ),

@@ -9,11 +9,10 @@ from pydantic import StringConstraints, model_validator
 
 from gateway.api import bodies
 from gateway.api.serving import ApiCall
-from gateway.core.errors import UserError
 from gateway.core.subprocesses import in_subprocess
 from gateway.core.values import Json
 from gateway.loop.embedded.filters import whole
-from gateway.loop.embedded.values import invalid, no_such_trace
+from gateway.loop.embedded.values import no_such_trace
 from gateway.privacy import exclusion, rescan
 from gateway.privacy.access import gather
 from gateway.privacy.erasure import Eraser
@@ -89,11 +88,7 @@ def delete_trace(call: ApiCall) -> Json:
 def redact_again(call: ApiCall, *, everything: bool = True) -> Json:
     given, values = call.body, {}
     if "values" in given or not everything:
-        secret = call.store.keyed.secret
-        try:
-            values = rescan.values_of(secret, given.get("values", []), given.get("kind"))
-        except UserError as error:
-            raise invalid(str(error)) from None
+        values = rescan.values_of(call.store.keyed.secret, given.get("values", []), given.get("kind"))
     who = None if given.get("dry_run") else call.caller.name
     work = partial(rescan.with_config, call.config, values, who, everything=everything)
     with _RESCANNING:
@@ -106,7 +101,6 @@ def remove(call: ApiCall) -> Json:
 
 def read_audit(call: ApiCall) -> Json:
     marks = user_labels(call.store.keyed, call.body["user"]) if call.body else []
-    entries, following = audit.page(
-        call.store, whole(call.query, "before", least=1) or None, _AUDIT_PAGE, marks
-    )
+    before = whole(call.query, "before", least=1) or None
+    entries, following = audit.page(call.store, before, _AUDIT_PAGE, marks)
     return {"entries": entries, "next": following, "notes": [audit.HOSTED_LIMIT] * bool(call.backend.remote)}

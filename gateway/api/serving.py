@@ -82,9 +82,8 @@ class ApiCall:
         return self.backend.store
 
     def redact(self, texts: Json, source: str, conversation: str) -> Json:
-        return texts and ask(
-            self.pipeline, "redact_value", texts, source, conversation, affinity=conversation
-        )
+        about = source, conversation
+        return texts and ask(self.pipeline, "redact_value", texts, *about, affinity=conversation)
 
     async def in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
         """Not in the event loop's own pool: the proxy looks up its upstreams' addresses there."""

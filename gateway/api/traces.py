@@ -1,6 +1,5 @@
 """The routes of the capture API: consent, traces, feedback and labels."""
 
-import time
 from collections.abc import Container
 
 from gateway import wire
@@ -11,9 +10,10 @@ from gateway.core.labels import LABEL_RULE, SOURCE_RULE, is_label, source_name
 from gateway.core.prices import Prices
 from gateway.core.reasons import Skip
 from gateway.core.trace import Redacted
-from gateway.core.values import DAY, Json, iso
+from gateway.core.values import Json
 from gateway.delivery import feedback
 from gateway.intake.reading import Posted
+from gateway.loop import paging
 from gateway.loop.embedded import filters
 from gateway.loop.embedded.values import invalid
 from gateway.loop.hosted import BY_A_REVIEWER
@@ -26,20 +26,14 @@ def list_configs(call: ApiCall) -> Json:
 
 
 def get_config(call: ApiCall) -> Json:
-    loop, source, days = (
-        call.backend.loop,
-        call.path["source"].strip().lower(),
-        call.query.get("retention_days"),
-    )
-    if days is not None and not (days.isascii() and days.isdecimal() and 1 <= float(days) <= 3650):
+    loop, source = call.backend.loop, call.path["source"].strip().lower()
+    if (days := filters.whole(call.query, "retention_days", least=1)) > 3650:
         raise invalid("retention_days: write a whole number from 1 to 3650.")
     answer: Json = {"config": loop.consent(source).record}
     if (changes := loop.consent_changes(source)) is not None:
         answer["changes"] = changes
     if days:
-        older = {"deployment_id": source, "to": iso(time.time() - float(days) * DAY), "limit": 1}
-        queries = {"traces": older, "reviewed": older | {"signalled": "true"}}
-        answer["would_delete"] = {name: loop.page(its).get("total") for name, its in queries.items()}
+        answer["would_delete"] = paging.count_older(loop, source, days)
     return answer
 
 
@@ -75,10 +69,7 @@ async def capture(call: ApiCall) -> Json:
 
 
 def list_traces(call: ApiCall) -> Json:
-    query = filters_in(call, paged=True)
-    if query.get("author") or query.get("w3c_trace_id"):  # A hosted loop would ignore them.
-        call.backend.embedded()
-    page = call.backend.loop.page(query)
+    page = call.backend.loop.page(filters_in(call, paged=True))
     return page | {"traces": map(Prices(call.config.prices).with_cost, page["traces"])}
 
 

@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 import time
+from itertools import product
 from typing import NamedTuple
 
 from gateway.core.values import Json
@@ -38,14 +39,10 @@ def chat(step: Step, number: int, prompt_tokens: int) -> Answer:
     end = {"index": 0, "finish_reason": "tool_calls" if step.calls else "stop"}
     head = {"id": _id("chatcmpl"), "created": int(time.time()), "model": MODEL}
     chunk = head | {"object": "chat.completion.chunk"}
-    return Answer(
-        head | {"object": "chat.completion", "choices": [end | {"message": message}], "usage": usage},
-        [
-            *(chunk | {"choices": [{"index": 0, "delta": delta}]} for delta in deltas),
-            chunk | {"choices": [end | {"delta": {}}], "usage": usage},
-            "[DONE]",
-        ],
-    )
+    events: list[Json | str] = [chunk | {"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    events += [chunk | {"choices": [end | {"delta": {}}], "usage": usage}, "[DONE]"]
+    whole = head | {"object": "chat.completion", "choices": [end | {"message": message}], "usage": usage}
+    return Answer(whole, events)
 
 
 def messages(step: Step, number: int, prompt_tokens: int) -> Answer:
@@ -82,18 +79,11 @@ def responses(step: Step, number: int, prompt_tokens: int) -> Answer:
     usage["total_tokens"] = sum(usage.values())
     head = {"id": _id("resp"), "object": "response", "created_at": int(time.time()), "model": MODEL}
     whole = {**head, "status": "completed", "output": items, "usage": usage}
-    return Answer(
-        whole,
-        [
-            {"type": "response.created", "response": {**head, "status": "in_progress", "output": []}},
-            *(
-                {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
-                for index, item in enumerate(items)
-                for stage in ("added", "done")
-            ),
-            {"type": "response.completed", "response": whole},
-        ],
-    )
+    begun = {**head, "status": "in_progress", "output": []}
+    events: list[Json | str] = [{"type": "response.created", "response": begun}]
+    for (index, item), stage in product(enumerate(items), ("added", "done")):
+        events.append({"type": f"response.output_item.{stage}", "output_index": index, "item": item})
+    return Answer(whole, [*events, {"type": "response.completed", "response": whole}])
 
 
 def _id(prefix: str) -> str:

@@ -29,27 +29,22 @@ def converse(http: httpx.Client, conversation: Conversation) -> None:
 
 def _request(conversation: Conversation, history: list[Json]) -> Json:
     system = conversation.system
-    schemas = {
-        step.calls.name: _schema(step.calls.arguments) for step in conversation.steps if step.calls
-    }.items()
+    calls = [step.calls for step in conversation.steps if step.calls]
+    functions = [{"name": call.name, "parameters": _schema(call.arguments)} for call in calls]
     body: Json
     tools: list[Json]
     match conversation.api:
         case "chat":
             body = {"messages": [{"role": "system", "content": system}, *history]}
-            tools = [
-                {"type": "function", "function": {"name": name, "parameters": schema}}
-                for name, schema in schemas
-            ]
+            tools = [{"type": "function", "function": each} for each in functions]
         case "responses":
             body = {"instructions": system, "input": history}
-            tools = [{"type": "function", "name": name, "parameters": schema} for name, schema in schemas]
+            tools = [{"type": "function", **each} for each in functions]
         case "messages":
             body = {"system": system, "messages": history, "max_tokens": 1024}
-            tools = [{"name": name, "input_schema": schema} for name, schema in schemas]
-    return (
-        body | {"model": answers.MODEL, "stream": conversation.stream} | ({"tools": tools} if tools else {})
-    )
+            tools = [{"name": each["name"], "input_schema": each["parameters"]} for each in functions]
+    body |= {"model": answers.MODEL, "stream": conversation.stream}
+    return body | {"tools": tools} if tools else body
 
 
 def _schema(arguments: Json) -> Json:
@@ -62,13 +57,11 @@ def _heard(conversation: Conversation, number: int) -> Json:
     if not (number and conversation.steps[number - 1].calls):
         return {"role": "user", "content": text}
     call = answers.call_id(number - 1)
+    block = {"type": "tool_result", "tool_use_id": call, "content": text}
     results: dict[str, Json] = {
         "chat": {"role": "tool", "tool_call_id": call, "content": text},
         "responses": {"type": "function_call_output", "call_id": call, "output": text},
-        "messages": {
-            "role": "user",
-            "content": [{"type": "tool_result", "tool_use_id": call, "content": text}],
-        },
+        "messages": {"role": "user", "content": [block]},
     }
     return results[conversation.api]
 

@@ -58,9 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not (write := _WRITERS.get(self.path.partition("?")[0])):
             return self.do_GET()
         step, number = self.server.lines.get(self.headers.get(CUE_HEADER, ""), (_OFF_SCRIPT, 0))
-        answer = write(
-            _verdict(body) if model == JUDGE["model"] else step, number, answers.estimate_tokens(body)
-        )
+        step = _verdict(body) if model == JUDGE["model"] else step
+        answer = write(step, number, answers.estimate_tokens(body))
         if streams:
             return self._send(200, "text/event-stream", [_frame(event) for event in answer.events])
         return self._send(200, "application/json", [json.dumps(answer.whole)])

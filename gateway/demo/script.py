@@ -3,7 +3,6 @@
 import json
 import secrets
 import string
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 Api = Literal["chat", "responses", "messages"]
@@ -41,13 +40,12 @@ class Step(NamedTuple):
     calls: Call | None = None
 
 
-@dataclass(frozen=True)
-class Conversation:
+class Conversation(NamedTuple):
     id: str
     source: str
     api: Api
     system: str
-    steps: tuple[Step, ...]
+    steps: list[Step]
     stream: bool = False
     opts_out: bool = False
 
@@ -63,91 +61,57 @@ def write_script() -> list[Conversation]:
     card = " ".join(["4242"] * 4)
     shop = "You are the support assistant of Example Outfitters. Be brief, and look orders up."
     ops = "You are an operations agent. Use the tools, and say what you changed."
+    handbook = "You answer questions about the staff handbook."
     order = {"order": "A-1042", "customer_name": "Jane Doe", "ship_to": "742 Maple Avenue, Springfield"}
+    deploy = [
+        Step(
+            "The nightly deploy failed. Find out why.",
+            "I'll read the job's log.",
+            Call("read_log", {"job": "deploy", "lines": 3}),
+        ),
+        Step(
+            f"GITHUB_TOKEN={token}\nDATABASE_URL={database}\nerror: push refused, token expired",
+            f"The token {token} has expired. Make a new one, and stop printing it to the log.",
+        ),
+    ]
+    alert = [
+        Step(
+            "Who is on call? The checkout service is returning 502s.",
+            calls=Call("find_on_call", {"service": "checkout"}),
+        ),
+        Step(
+            json.dumps({"full_name": "Mary Major", "phone": "+1 202-555-0143", "until": "09:00"}),
+            "Mary Major is on call until 09:00. Ring +1 202-555-0143.",
+        ),
+    ]
+    refund = Step(
+        f"I was charged twice on my card {card}. Can you refund one? Thanks, Richard Roe",
+        "Sorry about that, Richard. The second charge will be back on your card in five days.",
+    )
+    parcel = [
+        Step(
+            "Hi, I'm Jane Doe and my boots haven't arrived. I ordered with jane.doe@example.com.",
+            calls=Call("find_order", {"email": "jane.doe@example.com"}),
+        ),
+        Step(
+            json.dumps(order | {"arrives": "Thursday"}),
+            "Thanks, Jane. Order A-1042 reaches 742 Maple Avenue, Springfield on Thursday.",
+        ),
+        Step(
+            "Could the driver ring me first? My number is +1 202-555-0178.",
+            "Of course. The driver will ring +1 202-555-0178 before setting off.",
+        ),
+    ]
+    private = Step("Please don't keep this chat. Do you sell gift cards?", "We do, from $10.")
+    leave = [
+        Step("This is John Stiles. How much parental leave do I get?", "Sixteen weeks, on full pay."),
+        Step("Can I split it?", "Yes, into two blocks within the first year."),
+    ]
     return [
-        Conversation(
-            "sample-deploy",
-            "ops-agent",
-            "messages",
-            ops,
-            stream=True,
-            steps=(
-                Step(
-                    "The nightly deploy failed. Find out why.",
-                    "I'll read the job's log.",
-                    Call("read_log", {"job": "deploy", "lines": 3}),
-                ),
-                Step(
-                    f"GITHUB_TOKEN={token}\nDATABASE_URL={database}\nerror: push refused, token expired",
-                    f"The token {token} has expired. Make a new one, and stop printing it to the log.",
-                ),
-            ),
-        ),
-        Conversation(
-            "sample-alert",
-            "ops-agent",
-            "responses",
-            ops,
-            steps=(
-                Step(
-                    "Who is on call? The checkout service is returning 502s.",
-                    calls=Call("find_on_call", {"service": "checkout"}),
-                ),
-                Step(
-                    json.dumps({"full_name": "Mary Major", "phone": "+1 202-555-0143", "until": "09:00"}),
-                    "Mary Major is on call until 09:00. Ring +1 202-555-0143.",
-                ),
-            ),
-        ),
-        Conversation(
-            "sample-refund",
-            "support",
-            "chat",
-            shop,
-            steps=(
-                Step(
-                    f"I was charged twice on my card {card}. Can you refund one? Thanks, Richard Roe",
-                    "Sorry about that, Richard. The second charge will be back on your card in five days.",
-                ),
-            ),
-        ),
-        Conversation(
-            "sample-parcel",
-            "support",
-            "chat",
-            shop,
-            stream=True,
-            steps=(
-                Step(
-                    "Hi, I'm Jane Doe and my boots haven't arrived. I ordered with jane.doe@example.com.",
-                    calls=Call("find_order", {"email": "jane.doe@example.com"}),
-                ),
-                Step(
-                    json.dumps(order | {"arrives": "Thursday"}),
-                    "Thanks, Jane. Order A-1042 reaches 742 Maple Avenue, Springfield on Thursday.",
-                ),
-                Step(
-                    "Could the driver ring me first? My number is +1 202-555-0178.",
-                    "Of course. The driver will ring +1 202-555-0178 before setting off.",
-                ),
-            ),
-        ),
-        Conversation(
-            "sample-private",
-            "support",
-            "chat",
-            shop,
-            opts_out=True,
-            steps=(Step("Please don't keep this chat. Do you sell gift cards?", "We do, from $10."),),
-        ),
-        Conversation(
-            "sample-leave",
-            "hr-helpdesk",
-            "chat",
-            "You answer questions about the staff handbook.",
-            steps=(
-                Step("This is John Stiles. How much parental leave do I get?", "Sixteen weeks, on full pay."),
-                Step("Can I split it?", "Yes, into two blocks within the first year."),
-            ),
-        ),
+        Conversation("sample-deploy", "ops-agent", "messages", ops, deploy, stream=True),
+        Conversation("sample-alert", "ops-agent", "responses", ops, alert),
+        Conversation("sample-refund", "support", "chat", shop, [refund]),
+        Conversation("sample-parcel", "support", "chat", shop, parcel, stream=True),
+        Conversation("sample-private", "support", "chat", shop, [private], opts_out=True),
+        Conversation("sample-leave", "hr-helpdesk", "chat", handbook, leave),
     ]

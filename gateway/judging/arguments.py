@@ -81,9 +81,6 @@ def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterable[ValidationEr
 
 def _unique(_: Any, unique: bool, value: Any, __: Any) -> Iterable[ValidationError]:
     """jsonschema compares every pair of objects."""
-    if (
-        unique
-        and isinstance(value, list)
-        and len({json.dumps(it, sort_keys=True) for it in value}) < len(value)
-    ):
+    items = value if unique and isinstance(value, list) else ()
+    if len({json.dumps(it, sort_keys=True) for it in items}) < len(items):
         yield ValidationError("uniqueItems")

@@ -4,13 +4,10 @@ import threading
 import time
 from contextlib import suppress
 
-from sqlalchemy import delete
-
 from gateway.core.errors import StoreUnavailable
 from gateway.core.logs import log_fault
-from gateway.judging import behaviour, stored
+from gateway.judging import behaviour
 from gateway.loop.embedded import arriving, judging, reading
-from gateway.loop.embedded.tables import arrivals
 from gateway.store import sql
 from gateway.store.database import Store
 
@@ -23,6 +20,7 @@ _LOOK_SECONDS = 10
 _REST = 3
 
 _WAITING = f"SELECT trace, fork FROM loop_arrivals ORDER BY trace LIMIT {_AT_ONCE}"
+_TAKE = "DELETE FROM loop_arrivals WHERE trace IN (...) RETURNING trace"
 
 
 def examine(store: Store) -> int:
@@ -31,7 +29,7 @@ def examine(store: Store) -> int:
         if not (forks := dict(sql.run(db, _WAITING))):
             return 0
         seqs = next(reading.in_portions(db, list(forks)))
-        traces = stored.load(db, seqs)
+        traces = reading.load(db, seqs)
         graded = None
         if sql.run(db, arriving.ANY_GRADER):
             from gateway.judging import grading  # It brings pydantic, which a worker otherwise does without.
@@ -40,9 +38,7 @@ def examine(store: Store) -> int:
     signals = [(seq, signal) for seq, trace in traces.items() if (signal := behaviour.stuck(trace))]
     with store.write(alone=any(map(forks.get, seqs))) as db:
         # Whoever deletes them is the one to write, should two replicas have read the same.
-        taken = set(
-            db.scalars(delete(arrivals).where(arrivals.c.trace.in_(seqs)).returning(arrivals.c.trace))
-        )
+        taken = {seq for (seq,) in sql.run_for_all(db, _TAKE, seqs)}
         if graded:
             graded.write(db, taken)
         judging.add_signals(db, [each for each in signals if each[0] in taken])

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from gateway.core.values import Json
-from gateway.judging import stored
 from gateway.judging.case import answer_of
 from gateway.judging.matching import folded
 from gateway.loop.embedded import reading
@@ -48,14 +47,11 @@ def at_fork(db: Connection, seq: int, turn: int) -> Iterator[tuple[int, Json]]:
     its = select(traces.c.source, traces.c.conversation).where(traces.c.seq == seq)
     if not (origin := db.execute(its).first()):
         return
-    later = (
-        select(traces.c.seq)
-        .filter_by(**origin._asdict())
-        .where((traces.c.turn >= turn) | (traces.c.seq == seq))
-    )
+    later = select(traces.c.seq).filter_by(**origin._asdict())
+    later = later.where((traces.c.turn >= turn) | (traces.c.seq == seq))
     answers, continued = [], set()
     for portion in reading.in_portions(db, db.scalars(later.order_by(traces.c.seq)).all()):
-        for number, trace in stored.load(db, portion).items():
+        for number, trace in reading.load(db, portion).items():
             earlier, now = _split(trace["messages"])
             history = [_text(each) for each in earlier if each["role"] == "assistant"]
             if turn_of(trace).began > turn:
@@ -64,18 +60,13 @@ def at_fork(db: Connection, seq: int, turn: int) -> Iterator[tuple[int, Json]]:
                 system = " ".join(_text(each) for each in earlier if each["role"] == "system")
                 ours = [each["verdict"] for each in trace["signals"] if each.get("author") == AUTHOR]
                 root = system, "".join(history[-1:])
-                answers.append(
-                    _Answer(number, trace["id"], said, _text(now[0]), root, ours[-1:] == ["rejected"])
-                )
+                is_rejected = ours[-1:] == ["rejected"]
+                answers.append(_Answer(number, trace["id"], said, _text(now[0]), root, is_rejected))
     for at, answer in enumerate(answers):
         rivals = (each for each in answers[at + 1 :] if each.branches_from == answer.branches_from)
         kept = None if answer.said in continued else next((it for it in rivals if it.said in continued), None)
         if bool(kept) != answer.is_rejected:
-            signal: Json = {
-                "verdict": "rejected" if kept else WITHDRAWN,
-                "source": "behavioural",
-                "author": AUTHOR,
-            }
+            signal = {"verdict": "rejected" if kept else WITHDRAWN, "source": "behavioural", "author": AUTHOR}
             if kept:
                 same = kept.question == answer.question
                 signal |= {"behaviour": "regenerated" if same else "edited", "kept": kept.id}

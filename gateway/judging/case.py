@@ -28,7 +28,12 @@ def answer_of(holder: Json) -> Message:
 
 
 def case_of(trace: Json, candidate: Json | None = None) -> Case:
-    told = [each for each in trace["signals"] if each.get("ground_truth")]
-    truth = min(reversed(told), key=ranks.rank_of)["ground_truth"] if told else None
     tools: Sequence[Json] = trace["tools"] if isinstance(trace.get("tools"), list) else ()
-    return Case(answer_of(candidate or trace), trace["messages"], tools, truth)
+    return Case(answer_of(candidate or trace), trace["messages"], tools, _ground_truth(trace))
+
+
+def _ground_truth(trace: Json) -> str | None:
+    """The newest of the highest rank, or else the one that the trace was imported or posted with."""
+    told = [each for each in ranks.standing(trace["signals"]) if each.get("ground_truth")]
+    holder = min(reversed(told), key=ranks.rank_of, default=trace.get("metadata") or {})
+    return str(truth) if type(truth := holder.get("ground_truth")) in (str, int, float) else None

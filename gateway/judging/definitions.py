@@ -20,6 +20,7 @@ Kind = Literal["grader", "judge"]
 Redact = Callable[[Json, str, str], Json]
 
 _MOST = 100
+_SOUGHT = ("expected", "required", "forbidden")
 
 
 def redacted(kind: Kind, spec: Json, redact: Redact) -> Json:
@@ -28,9 +29,7 @@ def redacted(kind: Kind, spec: Json, redact: Redact) -> Json:
 
 
 def _redacted_grader(grader: Json, redact: Redact) -> Json:
-    texts = {
-        name: it for name, it in grader["config"].items() if name in ("expected", "required", "forbidden")
-    }
+    texts = {name: it for name, it in grader["config"].items() if name in _SOUGHT}
     for name, clean in redact(texts, grader["deployment_id"] or "", "graders").items():
         if clean != texts.get(name, clean):
             cause = "it holds a value that redaction removes, so no stored answer could show it"
@@ -74,10 +73,8 @@ def listed(db: Connection, kind: Kind, *, retired_too: bool = False) -> list[Jso
 def find(db: Connection, kind: Kind, name_or_id: str, *, retired_too: bool = False) -> Json:
     its = definitions.c
     named = (its.id == storable(name_or_id)) | (its.name == folded(name_or_id))
-    query = select(its.record).where(
-        named, its.kind == kind, *([] if retired_too else [its.retired_at.is_(None)])
-    )
-    if not (found := db.scalar(query)):
+    query = select(its.record).where(named).filter_by(kind=kind)
+    if not (found := db.scalar(query if retired_too else query.filter_by(retired_at=None))):
         advice = f"There is no such {kind}. `loop-gateway {kind} list` shows them."
         raise Refusal(404, f"{kind.upper()}_NOT_FOUND", advice)
     record: Json = wire.loads(found)

@@ -61,9 +61,8 @@ class ExactMatch(Rule):
     def fault(self, case: Case) -> str | None:
         if not (expected := self.expected or case.ground_truth):
             raise DoesNotApply
-        return (
-            None if self._plain(self._text(case)) == self._plain(expected) else "It is not the expected text."
-        )
+        is_same = self._plain(self._text(case)) == self._plain(expected)
+        return None if is_same else "It is not the expected text."
 
 
 class Contains(Rule):
@@ -112,16 +111,12 @@ class Numeric(Rule):
     tolerance: Annotated[float, Field(ge=0)] = 0
 
     def fault(self, case: Case) -> str | None:
-        expected = (
-            number_in(case.ground_truth or "") if self.expected is None else Decimal(str(self.expected))
-        )
-        if expected is None:
+        wanted = number_in(case.ground_truth or "") if self.expected is None else Decimal(str(self.expected))
+        if wanted is None:
             raise DoesNotApply
         if (number := number_in(self._text(case))) is None:
             return "It holds no number."
-        return (
-            None if abs(number - expected) <= Decimal(str(self.tolerance)) else "Its number is too far off."
-        )
+        return None if abs(number - wanted) <= Decimal(str(self.tolerance)) else "Its number is too far off."
 
 
 class ToolCalled(Rule):

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from gateway.core.values import Json
 from gateway.delivery.feedback import conversation_of
-from gateway.judging import candidates, definitions, stored
+from gateway.judging import candidates, definitions
 from gateway.judging.case import case_of
 from gateway.judging.graders import Grade, Grader, grade
 from gateway.loop.embedded import decisions, judging, reading
@@ -68,7 +68,7 @@ def work_out(db: Connection, traces: Mapping[int, Json], number: int | None = No
 
 def grade_stored(store: Store, seqs: Collection[int], number: int | None = None) -> Graded:
     with store.read() as db:
-        graded = work_out(db, stored.load(db, seqs), number)
+        graded = work_out(db, reading.load(db, seqs), number)
     if graded.signals or graded.candidates:
         with store.write() as db:
             graded.write(db, seqs)

@@ -1,7 +1,7 @@
 """Whether two answers say the same, for graders and for benchmarks."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from decimal import Decimal
 from typing import Any
 
@@ -11,8 +11,10 @@ from redaction import PLACEHOLDER
 
 _NUMBER = re.compile(
     r"(?P<minus>(?<![\w)])[-−][$€£¥]?)?(?<![A-Za-z\d])"
-    r"(?:(?P<comma>\d{1,30},\d{1,2}(?![\d,]))|(?P<point>(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,30})"
-    r"(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3})?|\.\d{1,30}))"
+    # A comma groups thousands if it can, and else marks decimals, unless it is one of a list's.
+    r"(?:(?P<point>(?:[1-9]\d{0,2}(?:,\d{3}){1,9}|\d{1,30}(?!,\d|(?:\.\d{3})+,\d))(?!\d)"
+    r"(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3})?|\.\d{1,30})"
+    r"|(?<!\d,)(?P<comma>(?:\d{1,3}(?:\.\d{3}){1,9}|\d{1,30}),\d{1,30})(?!,?\d))"
 )
 _AMOUNT = re.compile(r"([$€£¥]?) ?([-−]?[\d,.]{1,40}) ?([%$€£¥]?)")
 
@@ -23,13 +25,11 @@ def folded(text: str) -> str:
 
 def number_in(text: str) -> Decimal | None:
     """The last one, since working comes before its result."""
-    last = None
-    for last in _NUMBER.finditer(PLACEHOLDER.sub(" ", text)):  # noqa: B007
-        pass
-    if not last:
+    if not (found := deque(_NUMBER.finditer(PLACEHOLDER.sub(" ", text)), maxlen=1)):
         return None
-    digits = last["comma"].replace(",", ".") if last["comma"] else last["point"].replace(",", "")
-    return Decimal("-" * bool(last["minus"]) + digits)
+    minus, point, comma = found[0].groups()
+    digits = point.replace(",", "") if point else comma.replace(".", "").replace(",", ".")
+    return Decimal("-" * bool(minus) + digits)
 
 
 def difference(right: Message, given: Message) -> str | None:

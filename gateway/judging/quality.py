@@ -13,6 +13,7 @@ from gateway.delivery.backend import Backend
 from gateway.judging import stored
 from gateway.judging.statistics import wilson
 from gateway.judging.tables import reviews
+from gateway.loop.embedded import reading
 from gateway.loop.embedded.tables import labels, traces
 from gateway.loop.embedded.values import TAG, invalid
 from gateway.loop.ranks import WORDS, Rank
@@ -54,7 +55,7 @@ def _groups(db: Connection, samples: Sequence[_Sample], by: str) -> dict[str, li
             names[seq] += [] if USER_LABEL.fullmatch(label) else [label]
     elif by == "model":  # The column holds a digest.
         for digest, seq in {each.model: each.seq for each in samples}.items():
-            names[digest] = [stored.load(db, [seq])[seq]["model"]]
+            names[digest] = [reading.load(db, [seq])[seq]["model"]]
     groups = defaultdict(list)
     for each in samples:
         day = datetime.fromtimestamp(each.created_at, UTC).date()

@@ -49,14 +49,11 @@ def take(store: Store, reviewer: str, limit: int, seat: str = "") -> list[Json]:
         taken = exists().where(rows.trace == traces.c.seq, (rows.held_until > now) | rows.sampled)
         for seq, reason, place in _choose(db, [*unread, ~taken.correlate(traces)], limit - len(seqs)):
             row = {"trace": seq, "reason": reason, "place": place, "sampled": reason == RANDOM, **held}
-            db.execute(
-                upsert(db, reviews).values(row).on_conflict_do_update(index_elements=["trace"], set_=row)
-            )
+            adding = upsert(db, reviews).values(row)
+            db.execute(adding.on_conflict_do_update(index_elements=["trace"], set_=row))
         handed = select(traces.c.id.label("trace_id"), rows.reason).join_from(reviews, traces)
-        return [
-            row._asdict()
-            for row in db.execute(handed.where(theirs, *unread).order_by(rows.place).limit(limit))
-        ]
+        handed = handed.where(theirs, *unread).order_by(rows.place).limit(limit)
+        return [row._asdict() for row in db.execute(handed)]
 
 
 def skip(store: Store, reviewer: str, trace_id: str) -> bool:
@@ -72,11 +69,8 @@ def note_removal(db: Connection, reviewer: str, conversations: Iterable[tuple[st
     for some in batches(conversations):
         its = select(traces.c.seq).where(traces.c.conversation.in_([key for _, key in some]))
         its = its.where(tuple_(traces.c.source, traces.c.conversation).in_(some))
-        db.execute(
-            update(reviews)
-            .where(reviews.c.reviewer == reviewer, reviews.c.trace.in_(its))
-            .values(leaked=True)
-        )
+        theirs = update(reviews).where(reviews.c.reviewer == reviewer, reviews.c.trace.in_(its))
+        db.execute(theirs.values(leaked=True))
 
 
 def _choose(db: Connection, free: list[Condition], count: int) -> Iterator[tuple[int, str, int]]:

@@ -86,14 +86,14 @@ def verdict(rubric: Json, given: Any) -> Verdict:
     if not isinstance(scores, dict) or set(scores) != set(keys):
         raise BadVerdict(f"scores: give exactly these dimensions: {', '.join(keys)}.")
     overall = given.get("overall")
-    for name, score in (*((f"scores.{key}", scores[key]) for key in keys), ("overall", overall or 0)):
+    named = {f"scores.{key}": scores[key] for key in keys} | ({} if overall is None else {"overall": overall})
+    for name, score in named.items():
         if type(score) not in (int, float) or not 0 <= score <= 1:
             raise BadVerdict(f"{name}: give a number from 0 to 1.")
     reason, gold = (it if isinstance(it := given.get(name), str) else None for name in ("reason", "gold"))
     overall = round(fmean(scores.values()), 6) if overall is None else overall
-    return Verdict(
-        scores, overall, reason, gold if rubric.get("write_gold") and gold and gold.strip() else None
-    )
+    is_wanted = rubric.get("write_gold") and gold and gold.strip()
+    return Verdict(scores, overall, reason, gold if is_wanted else None)
 
 
 def read(rubric: Json, reply: str, shown: Sequence[Any], sides: Sequence[str] = ()) -> list[Verdict]:
@@ -105,10 +105,8 @@ def read(rubric: Json, reply: str, shown: Sequence[Any], sides: Sequence[str] = 
     found, fault = [], BadVerdict("The reply holds no JSON object with `scores`.")
     for text, value in _objects(reply):
         parts: list[Any] = [value.get(side) for side in sides] or [value]
-        if (
-            all(isinstance(part, dict) and "scores" in part for part in parts)
-            and _squeezed(text) not in quoted
-        ):
+        is_verdict = all(isinstance(part, dict) and "scores" in part for part in parts)
+        if is_verdict and _squeezed(text) not in quoted:
             try:
                 found.append([verdict(rubric, {**part, "overall": None}) for part in parts])
             except BadVerdict as error:

@@ -19,7 +19,7 @@ from gateway.judging import candidates, definitions, rubrics, stored
 from gateway.judging.case import Case, case_of
 from gateway.judging.definitions import Redact
 from gateway.judging.tables import items, runs
-from gateway.loop.embedded import decisions, judging
+from gateway.loop.embedded import decisions, judging, reading
 from gateway.loop.embedded.tables import traces
 from gateway.loop.embedded.values import storable
 from gateway.loop.ranks import PASSES_AT, SCORED
@@ -31,6 +31,7 @@ _CALLERS_HOLD_SECONDS, _HOLD_SECONDS = 3600, 8
 _JUDGED = "trace_id: it has its verdict already."
 _LONGEST_REASON = 4000
 _WAITS = items.c.score.is_(None) & items.c.error.is_(None)
+_COUNTS = select(func.count(), func.count(items.c.score), func.count(items.c.error), func.avg(items.c.score))
 
 
 class Item(NamedTuple):
@@ -93,12 +94,8 @@ def is_abandoned(store: Store, run_id: str) -> bool:
 def hold(store: Store, run_id: str, holder: str | None) -> bool:
     """Keep the run, or take one over that nobody holds. False if it is another's."""
     free = runs.c.holder.is_not_distinct_from(holder) | (runs.c.held_until < time.time())
+    held = update(runs).where(runs.c.id == run_id, free).values(holder=holder, held_until=_held_until(holder))
     with store.write() as db:
-        held = (
-            update(runs)
-            .where(runs.c.id == run_id, free)
-            .values(holder=holder, held_until=_held_until(holder))
-        )
         return bool(db.execute(held).rowcount)
 
 
@@ -110,10 +107,7 @@ def release(store: Store, run_id: str, holder: str) -> None:
 def _shown(db: Connection, run_id: str) -> Json:
     if not (run := db.execute(select(runs).filter_by(id=storable(run_id))).first()):
         raise Refusal(404, "RUN_NOT_FOUND", "There is no such run. Start one with POST /judges/{id}/runs.")
-    counts = select(
-        func.count(), func.count(items.c.score), func.count(items.c.error), func.avg(items.c.score)
-    )
-    total, scored, failed, mean = db.execute(counts.where(items.c.run == run.id)).one()
+    total, scored, failed, mean = db.execute(_COUNTS.where(items.c.run == run.id)).one()
     return {
         "id": run.id,
         "judge_id": run.judge,
@@ -146,7 +140,7 @@ def waiting(store: Store, run_id: str) -> Iterator[Item]:
                 return
         for seq, number in some:
             with store.read() as db:
-                trace = stored.load(db, [seq]).get(seq)
+                trace = reading.load(db, [seq]).get(seq)
                 others = candidates.of(db, [trace["id"]], number)[trace["id"]] if trace and number else []
             if trace and (others or not number):
                 yield Item(seq, trace, *others)
@@ -179,7 +173,7 @@ def _unscored_answer(store: Store, run_id: str, trace_id: object) -> Item:
             raise rubrics.BadVerdict("trace_id: it is not in this run. Give one from the run's work.")
         if item.score is not None:
             raise rubrics.BadVerdict(_JUDGED)
-        return Item(item.trace, stored.load(db, [item.trace])[item.trace])
+        return Item(item.trace, reading.load(db, [item.trace])[item.trace])
 
 
 def fail(store: Store, run_id: str, item: Item, why: str) -> None:
@@ -230,20 +224,17 @@ def _unclaimed(
     answers = [select(traces.c.seq, literal(0).label("number")).where(*conditions)]
     if with_candidates:
         rows = derived.table.c
-        others = select(traces.c.seq, rows.place).join_from(
-            derived.table, traces, rows.goes_with == traces.c.id
-        )
+        others = select(traces.c.seq, rows.place).where(rows.goes_with == traces.c.id)
         answers.append(others.where(rows.kind == candidates.KIND, *conditions))
     each = answers[0].union_all(*answers[1:]).subquery()
     taken = _WAITS & (runs.c.held_until >= time.time())
     if selection["only_unscored"]:
         taken |= items.c.score.is_not(None)
     same = (items.c.trace == each.c.seq) & (items.c.candidate == each.c.number)
-    query = select(each).where(
-        ~exists().where(same, items.c.run == runs.c.id, runs.c.judge == judge["id"], taken)
-    )
+    claimed = exists().where(same, items.c.run == runs.c.id, runs.c.judge == judge["id"], taken)
+    query = select(each).where(~claimed)
     if not (sample := selection["sample"]):
         return query.order_by(each.c.seq.desc()).limit(limit)
     if sample < 1:
-        sample *= db.scalar(select(func.count()).select_from(query.subquery())) or 0
-    return query.order_by(func.random()).limit(min(round(sample), limit or round(sample)))
+        sample = round(sample * (db.scalar(select(func.count()).select_from(query.subquery())) or 0), 6)
+    return query.order_by(func.random()).limit(min(math.ceil(sample), limit or 2**31))

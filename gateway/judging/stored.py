@@ -1,11 +1,10 @@
 """Stored traces, as those who judge them need them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, select
 
-from gateway.core.values import Json
 from gateway.delivery.backend import Backend
 from gateway.loop.embedded import reading
 from gateway.loop.embedded.filters import Condition
@@ -31,8 +30,3 @@ def newest(backend: Backend, query: Mapping[str, Any]) -> Iterator[dict[int, str
             return
         yield from ({seq: ids[seq] for seq in portion} for portion in portions)
         below = [traces.c.seq < min(ids)]
-
-
-def load(db: Connection, seqs: Collection[int]) -> dict[int, Json]:
-    """With their signals, by number."""
-    return reading.by_number(db, list(seqs), with_signals=True)

@@ -25,9 +25,8 @@ def judges(db: Connection, *, retired_too: bool = False) -> list[Json]:
     found = definitions.listed(db, "judge", retired_too=retired_too)
     for judge in found:
         its = (row for row in latest.values() if row.judge == judge["id"])
-        told = statistics.agreement(
-            Counter((row.score >= PASSES_AT, row.verdict == "accepted") for row in its)
-        )
+        pairs = Counter((row.score >= PASSES_AT, row.verdict == "accepted") for row in its)
+        told = statistics.agreement(pairs)
         judge.update(agreement=told, trusted=told["n"] < _LEAST_PAIRS or told["kappa"] >= _LEAST_KAPPA)
     return found
 

@@ -5,6 +5,7 @@ import re
 import ssl
 import time
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -13,6 +14,7 @@ import orjson
 
 from gateway import wire
 from gateway.config.model import HostedLoop as Settings
+from gateway.core.errors import Refusal
 from gateway.core.network import proxy_for, retry_after, tls_context
 from gateway.core.reasons import Skip
 from gateway.core.trace import Redacted
@@ -36,6 +38,7 @@ _TRACE_FIELDS = (
     "prompt_tokens completion_tokens latency_ms metadata labels"
 )
 _SIGNAL_FIELDS = "verdict source correction ground_truth reason author metadata labels attributes parent"
+_EMBEDDED_ONLY = ("author", "w3c_trace_id")
 _ERROR_CODE = re.compile(r"[A-Z][A-Z_]{1,63}")
 _ADVICE = {
     401: "The loop refused the key. Set `loop.api_key` to a valid one.",
@@ -114,9 +117,13 @@ class HostedLoop:
 
     def traces(self, query: Mapping[str, Any]) -> Json:
         params = {name: value for name, value in query.items() if value is not None}
+        for name in _EMBEDDED_ONLY:
+            if params.get(name):  # It would be ignored, and select every trace.
+                message = f"The gateway can filter by `{name}` only in its embedded loop. Leave it out."
+                raise Refusal(501, "HOSTED_LOOP", message)
         if before := params.pop("before", None):  # The API has no cursor. A trace at the seam comes twice.
             params["to"] = before
-        page = self._call("GET", "/traces", params=params, seconds=30)
+        page = self._call("GET", "/traces", seconds=30, query=params)
         traces, total = _field(page, "traces", list), page.get("total")
         more = traces and isinstance(total, int) and total > len(traces) + (count(page.get("offset")) or 0)
         return page | {"next": obj(traces[-1]).get("created_at") if more else None}
@@ -146,12 +153,9 @@ class HostedLoop:
     def trace(self, trace_id: str) -> Json:
         trace = _field(self._call("GET", f"/traces/{_segment(trace_id)}"), "trace", dict)
         for signal in objects(trace.get("signals")):
-            reviewed = (
-                obj(signal.get("metadata")).get(BY_A_REVIEWER) or str(signal.get("author")) in self._reviewers
-            )
-            signal["rank"] = int(
-                rank_of({"source": signal.get("source"), "rank": reviewed and Rank.REVIEWER})
-            )
+            marked = obj(signal.get("metadata")).get(BY_A_REVIEWER)
+            reviewed = marked or str(signal.get("author")) in self._reviewers
+            signal["rank"] = int(Rank.REVIEWER if reviewed else rank_of({"source": signal.get("source")}))
         return trace
 
     def walk(
@@ -173,28 +177,14 @@ class HostedLoop:
         self._transport.close()
 
     def _call(
-        self,
-        method: str,
-        path: str,
-        body: bytes | None = None,
-        params: Json | None = None,
-        seconds: float = 10,
+        self, method: str, path: str, body: bytes | None = None, query: Json | None = None, seconds: int = 10
     ) -> Json:
         headers = self._headers if body is None else {**self._headers, "Content-Type": "application/json"}
-        request = httpx.Request(
-            method,
-            self._base_url + path,
-            params=params,
-            headers=headers,
-            content=body,
-            extensions={"timeout": httpx.Timeout(seconds).as_dict()},
-        )
+        request = httpx.Request(method, self._base_url + path, params=query, headers=headers, content=body)
+        request.extensions["timeout"] = httpx.Timeout(seconds).as_dict()
         try:
-            response = self._transport.handle_request(request)
-            try:
+            with closing(self._transport.handle_request(request)) as response:
                 response.read()
-            finally:
-                response.close()
         except (httpx.HTTPError, ssl.SSLError) as error:
             advice = "Check `loop.base_url`, `loop.ca_file` and the network."
             message = f"The loop can't be reached ({type(error).__name__}). {advice}"
@@ -231,9 +221,7 @@ def _segment(text: str) -> str:
 
 
 def _garbled() -> LoopError:
-    return LoopError(
-        502, "LOOP_GARBLED", "The loop's answer was not in its API's format. Check `loop.base_url`."
-    )
+    return LoopError(502, "LOOP_GARBLED", "The loop's answer is not in its format. Check `loop.base_url`.")
 
 
 def _field(answer: Json, name: str, kind: type[T]) -> T:

@@ -44,7 +44,7 @@ class Decision(NamedTuple):
 
 def decide(signals: Iterable[Json], outcomes: Iterable[Json] = ()) -> Decision | None:
     """From a trace's signals, oldest first, and the `outcomes_of` its conversation."""
-    given = [*_standing(signals), *outcomes]
+    given = [*standing(signals), *outcomes]
     # The sort is stable, so each rank ends with its newest signal about this very answer, if it has one.
     newest = {rank_of(each): each for each in sorted(given, key=lambda each: not is_outcome(each))}
     if not newest:
@@ -60,9 +60,9 @@ def outcomes_of(conversation: Iterable[Sequence[Json]]) -> list[Json]:
     """What stands of the signals about a whole conversation, given those of each of its traces."""
     told: list[Json] = []
     for signals in conversation:
-        told += filter(is_outcome, _standing(signals))
+        told += filter(is_outcome, standing(signals))
         told += (each for each in signals if is_outcome(each) and each.get("verdict") == WITHDRAWN)
-    return _standing(sorted(told, key=lambda each: str(each.get("created_at"))))
+    return standing(sorted(told, key=lambda each: str(each.get("created_at"))))
 
 
 def rank_of(signal: Json) -> Rank:
@@ -84,14 +84,15 @@ def stored_verdict(word: str) -> str:
     return _VERDICTS.get(word, word)
 
 
-def _standing(signals: Iterable[Json]) -> list[Json]:
-    standing: list[Json] = []
+def standing(signals: Iterable[Json]) -> list[Json]:
+    """Those with a verdict that their author has not taken back."""
+    kept: list[Json] = []
     for signal in signals:
         if signal.get("verdict") == WITHDRAWN:
-            standing = [each for each in standing if not _takes_back(signal, each)]
+            kept = [each for each in kept if not _takes_back(signal, each)]
         elif _meaning(signal):
-            standing.append(signal)
-    return standing
+            kept.append(signal)
+    return kept
 
 
 def _takes_back(withdrawal: Json, signal: Json) -> bool:

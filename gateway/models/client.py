@@ -141,9 +141,8 @@ class Model:
         try:
             answer = wire.read_answer("chat", wire.Prompt(self.name, []), data, encoding, kind, self._bounds)
         except Skipped as skipped:
-            raise CallFailed(
-                f"{self} gave no usable answer ({skipped.reason}).", 200, reason=skipped.reason
-            ) from None
+            why = skipped.reason
+            raise CallFailed(f"{self} gave no usable answer ({why}).", 200, reason=why) from None
         tokens = answer.prompt_tokens, answer.completion_tokens
         cost = self._prices.cost(
             self.name, *tokens, answer.cached_tokens, answer.cache_write_tokens, version=answer.model
@@ -183,11 +182,9 @@ class Model:
             return f"Check `{key}.api_key`{f', or set {variable}' if variable else ''}."
         if status == 404:
             return f"Check the model's name, and `{key}.base_url`."
-        return (
-            "Check its quota, or lower --concurrency."
-            if status == 429
-            else f"Check `{key}`, and that it runs."
-        )
+        if status == 429:
+            return "Check its quota, or lower --concurrency."
+        return f"Check `{key}`, and that it runs."
 
     def __str__(self) -> str:
         return f"{self.name} on {self.upstream.name}"

@@ -16,7 +16,6 @@ from gateway.judging.graders import grade
 from gateway.models.client import CallFailed, Model
 from gateway.models.judge_run import ask_judge
 from gateway.models.pool import work_through
-from gateway.wire import Message
 
 _AT_ONCE = 8
 
@@ -82,14 +81,11 @@ def reward(
 
 
 def _case(prompt: Any, completion: Any, tools: Any, ground_truth: Any) -> Case:
-    messages: list[Message] = (
-        [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
-    )
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
     *steps, last = [{"content": completion}] if isinstance(completion, str) else completion
     answer = {**last, "role": "assistant", "content": last.get("content") or ""}
-    return Case(
-        answer, messages + steps, _parsed(tools) or (), None if ground_truth is None else str(ground_truth)
-    )
+    truth = None if ground_truth is None else str(ground_truth)
+    return Case(answer, [*messages, *steps], _parsed(tools) or (), truth)
 
 
 def _parsed(value: Any) -> Any:
@@ -97,19 +93,13 @@ def _parsed(value: Any) -> Any:
 
 
 def _matches(case: Case) -> float | None:
-    return (
-        float(not matching.difference({"content": case.ground_truth}, case.answer))
-        if case.ground_truth
-        else None
-    )
+    if not case.ground_truth:
+        return None
+    return float(not matching.difference({"content": case.ground_truth}, case.answer))
 
 
 def _judged(
-    config: Config,
-    asked: Sequence[Json | None],
-    cases: Sequence[Case],
-    model: str | None,
-    upstream: str | None,
+    config: Config, asked: list[Json | None], cases: list[Case], model: str | None, upstream: str | None
 ) -> dict[int, float | None]:
     todo = [(at, rubric, model or rubric.get("model")) for at, rubric in enumerate(asked) if rubric]
     if not all(name for *_, name in todo):

@@ -11,6 +11,7 @@ from gateway.delivery.backend import Backend
 from gateway.judging import candidates, grading, stored
 from gateway.judging.case import case_of
 from gateway.judging.definitions import Redact
+from gateway.loop.embedded import reading
 from gateway.models.client import CallFailed, Model
 from gateway.models.pool import Tally, work_through
 
@@ -32,7 +33,7 @@ class Sampling(Tally):
 
     async def _sample(self, redact: Redact, seq: int) -> str | None:
         with self._store.read() as db:
-            if not (trace := stored.load(db, [seq]).get(seq)):
+            if not (trace := reading.load(db, [seq]).get(seq)):
                 return None
         case, form = case_of(trace), (trace.get("metadata") or {}).get("response_format")
         try:

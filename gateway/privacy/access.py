@@ -1,9 +1,9 @@
 """Everything that is stored of one person, and nothing of anybody else."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Table, select
 
 from gateway.core.keyed import Keyed
 from gateway.core.values import Json
@@ -22,8 +22,7 @@ _HOSTED = "Datasets and models that the hosted loop made from these traces are n
 _SECTIONS = ("traces", "undelivered", "history", "derived", "receipts")
 
 
-@dataclass
-class _Record:
+class _Record(NamedTuple):
     section: str
     #: None for stitched history, which holds every turn.
     trace_id: str | None
@@ -56,12 +55,8 @@ def gather(backend: Backend, user: str, who: str) -> Json:
     with store.read() as db:
         excluded = tombstones.is_excluded(db, keyed, search.labels)
     said = [*notes] if any(found.values()) else [NOTHING_STORED]
-    return {
-        "user": search.labels[0],
-        "excluded": excluded,
-        **found,
-        "notes": said + [_HOSTED] * bool(backend.remote),
-    }
+    said += [_HOSTED] * bool(backend.remote)
+    return {"user": search.labels[0], "excluded": excluded, **found, "notes": said}
 
 
 def _records(backend: Backend, conversation: Conversation, traces: list[Known]) -> list[_Record]:
@@ -74,31 +69,29 @@ def _records(backend: Backend, conversation: Conversation, traces: list[Known]) 
 
 
 def _stored(db: Connection, conversation: Conversation) -> Iterator[_Record]:
-    its = {
-        table: next(rows_of(table, {conversation}))
-        for table in (samples, outbox, history, tables.traces, derived.table)
-    }
+    def rows(table: Table, *order: Any) -> Sequence[Any]:
+        return db.execute(select(table).where(*rows_of(table, {conversation})).order_by(*order)).all()
+
+    def with_bodies(holders: Sequence[Any]) -> Iterator[tuple[Any, Json]]:
+        return zip(holders, bodies.load(db, [row.body for row in holders]), strict=True)
+
     # With a hosted loop too: the embedded one may hold traces from before the switch.
-    for seqs in batches(db.scalars(select(tables.traces.c.seq).where(its[tables.traces])).all()):
-        for trace in reading.load(db, seqs, with_signals=True):
+    for seqs in batches(row.seq for row in rows(tables.traces)):
+        for trace in reading.load(db, seqs).values():
             if trace["feedback"] not in trace["signals"]:  # It came with another turn, maybe a stranger's.
                 trace["feedback"] = None
             yield _Record("traces", trace["id"], trace)
-    rows = db.execute(select(outbox).where(its[outbox]).order_by(outbox.c.seq)).all()
-    for row, body in zip(rows, bodies.load(db, [row.body for row in rows]), strict=True):
+    for row, body in with_bodies(rows(outbox, outbox.c.seq)):
         yield _Record("undelivered", row.sample_id, {"kind": row.kind, "sample_id": row.sample_id, **body})
-    rows = db.execute(
-        select(history).where(its[history], history.c.state == "ready").order_by(history.c.started_at)
-    ).all()
-    for row, body in zip(rows, bodies.load(db, [row.body for row in rows]), strict=True):
+    ready = [row for row in rows(history, history.c.started_at) if row.state == "ready"]
+    for row, body in with_bodies(ready):
         yield _Record("history", None, {"source": row.source, **body})
-    for row in db.execute(select(derived.table).where(its[derived.table]).order_by(derived.table.c.seq)):
+    for row in rows(derived.table, derived.table.c.seq):
         named = {"kind": row.kind, "in": row.owner, "trace_id": row.trace_id}
         yield _Record("derived", row.trace_id, texts.fields_of(row.body) | named)
-    for row in db.execute(select(samples).where(its[samples]).order_by(samples.c.id)):
-        yield _Record(
-            "receipts", row.id, {"id": row.id, "source": row.source, "state": row.state, "reason": row.reason}
-        )
+    for row in rows(samples, samples.c.id):
+        receipt = {"id": row.id, "source": row.source, "state": row.state, "reason": row.reason}
+        yield _Record("receipts", row.id, receipt)
 
 
 def _own_turn(record: _Record) -> _Record:

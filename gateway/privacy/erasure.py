@@ -132,7 +132,8 @@ class Eraser:
         with self._store.read() as db:
             excluded = tombstones.is_excluded(db, self._keyed, labels)
         repeats = f"{others.total():,} of {len(others):,} other {'person' if len(others) == 1 else 'people'}"
-        why = "only open alike" if self._target.kind == "conversation" else "don't hold these words"
+        is_one = self._target.kind == "conversation"
+        why = "only open alike" if is_one else "don't hold these words"
         cases = {
             NOTHING_STORED: not found and not unreachable,
             f"Other people's traces that repeat these words go too, with their feedback: {repeats}.": others,
@@ -145,9 +146,7 @@ class Eraser:
             **({"user": labels[0], "excluded": excluded} if labels else {}),
             "found": found,
             **vars(counts),
-            "conversations": int(found)
-            if self._target.kind == "conversation"
-            else len(self.search.conversations),
+            "conversations": int(found) if is_one else len(self.search.conversations),
             "others": [{"user": user, "traces": count} for user, count in others.most_common()],
             "staying": staying,
             "rebuilds": self.rebuilds,
@@ -210,9 +209,8 @@ class Eraser:
         if table is schema.history:  # It holds every turn, so it goes with any one of them.
             yield from rows_of(table, conversations)
             return
-        yield from rows_of(
-            table, conversations - {*self._parts, *((ANY_SOURCE, key) for _, key in self._parts)}
-        )
+        in_part = {*self._parts, *((ANY_SOURCE, key) for _, key in self._parts)}
+        yield from rows_of(table, conversations - in_part)
         going = {its_id: at for part in self._parts.values() for its_id, at in part.going.items()}
         if self.search.sample_id:
             going.setdefault(self.search.sample_id, 0)

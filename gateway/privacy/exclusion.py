@@ -24,9 +24,8 @@ _NEVER_EXCLUDED = "Nobody with this user id was excluded. It must be spelt exact
 
 def decide(backend: Backend, user: str, who: str, *, excluded: bool) -> Json:
     search = Search(backend.store, None, Target("user", user))
-    with audit.recording(
-        backend.store, who, "exclude" if excluded else "include", marks=search.labels
-    ) as counts:
+    action = "exclude" if excluded else "include"
+    with audit.recording(backend.store, who, action, marks=search.labels) as counts:
         if excluded:
             search.look_in_store()
             exclude(backend.store, search.labels)
@@ -51,6 +50,6 @@ def exclude(store: Store, labels: Sequence[str]) -> None:
 
 def include(store: Store, labels: Sequence[str]) -> bool:
     """Whether the person was excluded."""
-    keyed = store.keyed
+    keyed = store.keyed  # Its first use is a transaction of its own.
     with store.write() as db:
         return tombstones.include_user(db, keyed, labels)

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, product
+from itertools import product
 from typing import Any, Literal, NamedTuple, get_args
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, and_, null, or_, select
@@ -158,9 +158,8 @@ class Search:
 
     def traces(self) -> dict[Conversation, list[Known]]:
         """Those of each conversation, oldest first."""
-        found = defaultdict(
-            dict, {at: {each.id: each for each in its.values()} for at, its in self.hosted.items()}
-        )
+        found: dict[Conversation, dict[str, Known]] = defaultdict(dict)
+        found |= {at: {each.id: each for each in its.values()} for at, its in self.hosted.items()}
         traces, labels, made = tables.traces.c, tables.labels.c, derived.table.c
         is_user = labels.label.like("user-" + "_" * 32)
         its_user = select(labels.label).where(labels.trace == traces.seq, is_user).limit(1).scalar_subquery()
@@ -175,9 +174,8 @@ class Search:
                 for which in rows_of(table, self.conversations):
                     for source, key, its_id, at, user in db.execute(query.where(which)):
                         new = Known(its_id, issued_at(its_id) or at or 0)
-                        known = self.hosted[source, key].get(its_id) or found[source, key].setdefault(
-                            its_id, new
-                        )
+                        hosted = self.hosted[source, key].get(its_id)
+                        known = hosted or found[source, key].setdefault(its_id, new)
                         known.user = known.user or (user if USER_LABEL.fullmatch(user or "") else None)
         return {at: sorted(its.values(), key=lambda each: each.at) for at, its in found.items() if its}
 
@@ -186,29 +184,20 @@ class Search:
         found, ours = [], [key for _, key in self.conversations]
         with self._store.read() as db:
             for table, hosted_id in ((tables.traces, null()), (samples, samples.c.trace_id)):
-                others = select(TRACE_ID[table], hosted_id).where(
-                    _alike(table, conversation[1]), table.c.conversation.not_in(ours)
-                )
-                found += [
-                    Known(its_id, 0, None, hosted) for its_id, hosted in db.execute(others.limit(_MOST_KIN))
-                ]
+                alike = _alike(table, conversation[1]) & table.c.conversation.not_in(ours)
+                others = db.execute(select(TRACE_ID[table], hosted_id).where(alike).limit(_MOST_KIN))
+                found += [Known(its_id, 0, None, hosted) for its_id, hosted in others]
         return found
 
     def _add_erased_kin(self) -> None:
         """One that was erased earlier may still hold this one's opening."""
         with self._store.read() as db:
             for table, (_, key) in product((tables.traces, samples), list(self.conversations)):
-                kin = db.execute(
-                    select(table.c.source, table.c.conversation).where(_alike(table, key)).distinct()
-                ).all()
-                reasons = tombstones.barred(
-                    db, self._keyed, [Subject(it.source, it.conversation, None, 0, 0) for it in kin]
-                )
-                self.conversations |= {
-                    (ANY_SOURCE, it.conversation)
-                    for it, why in zip(kin, reasons, strict=True)
-                    if why is Skip.ERASED
-                }
+                alike = select(table.c.source, table.c.conversation).where(_alike(table, key)).distinct()
+                kin = [Subject(it.source, it.conversation, None, 0, 0) for it in db.execute(alike)]
+                for each, why in zip(kin, tombstones.barred(db, self._keyed, kin), strict=True):
+                    if why is Skip.ERASED:
+                        self.conversations.add((ANY_SOURCE, each.conversation))
 
     def body(self, trace: Known) -> Json | None:
         """From wherever it is still kept. Raises LoopError."""
@@ -221,11 +210,7 @@ class Search:
             waiting = db.scalars(select(outbox.c.body).filter_by(sample_id=trace.id, kind="trace")).all()
             seqs = db.scalars(select(tables.traces.c.seq).filter_by(id=trace.id)).all()
             made = db.scalars(select(derived.table.c.body).where(derived.table.c.trace_id.in_(trace.ids)))
-            kept = chain(
-                bodies.load(db, waiting),
-                reading.load(db, seqs, with_signals=True),
-                map(texts.fields_of, made.all()),
-            )
+            kept = [*bodies.load(db, waiting), *reading.load(db, seqs).values(), *map(texts.fields_of, made)]
             return next(filter(_has_question, kept), None)
 
     def _places(self, db: Connection) -> dict[Table, ColumnElement[bool]]:
@@ -234,9 +219,8 @@ class Search:
             return {table: table.c.source == value for table in _BEGAN}
         if kind == "user":
             tagged = filters.carriers(or_(*map(filters.tagged, self.labels)))
-            places = {
-                table: table.c.user_label.in_(self.labels) for table in (samples, history, derived.table)
-            }
+            labelled = (samples, history, derived.table)
+            places = {table: table.c.user_label.in_(self.labels) for table in labelled}
             return {**places, tables.traces: tables.traces.c.seq.in_(tagged)}
         given = storable(value)
         named = samples.c.id if issued_at(given) is not None else samples.c.trace_id

@@ -124,9 +124,8 @@ class Replay:
         except ValidationError:
             raise UserError("That is not an audit log. Give a file made by `audit --json`.") from None
         placed = [each for entry in entries for each in entry.tombstones]
-        return cls(
-            backend, json.loads(text), OptOuts(placed, [each for entry in entries for each in entry.links])
-        )
+        linked = [each for entry in entries for each in entry.links]
+        return cls(backend, json.loads(text), OptOuts(placed, linked))
 
     def plan(self) -> str:
         """What the store lacks, in words. Empty if there is nothing to do but copy entries."""

@@ -12,6 +12,7 @@ from gateway.core.errors import UserError
 from gateway.delivery import rewriting
 from gateway.delivery.backend import Backend
 from gateway.judging import queue
+from gateway.loop.embedded.values import invalid
 from gateway.privacy.erasure import wipe
 from gateway.privacy.finding import Conversation
 from gateway.redacting.redactors import Redactors
@@ -63,11 +64,11 @@ class Outcome:
 
 
 def values_of(secret: str, lines: Sequence[str], kind: str | None = None) -> dict[str, Value]:
-    """By their marks. Without `kind`, each one's is guessed. Raises UserError, which quotes none of them."""
+    """By their marks. Without `kind`, each one's is guessed. Raises Refusal, which quotes none of them."""
     if len(lines) > _MOST_VALUES:
-        raise UserError(f"Give at most {_MOST_VALUES:,} values at once.")
+        raise invalid(f"Give at most {_MOST_VALUES:,} values at once.")
     if kind and kind not in (kinds := (*KINDS, "removed")):
-        raise UserError(f"That is no kind of value. Write one of: {', '.join(kinds)}.")
+        raise invalid(f"That is no kind of value. Write one of: {', '.join(kinds)}.")
     values: dict[str, Value] = {}
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -80,9 +81,9 @@ def values_of(secret: str, lines: Sequence[str], kind: str | None = None) -> dic
                 raise ValueError("every trace is built with this word")
             values.setdefault(Missed.mark(secret, line, value.kind), value)
         except ValueError as error:
-            raise UserError(f"Value {number} can't be removed: {error}.") from None
+            raise invalid(f"Value {number} can't be removed: {error}.") from None
     if not values:
-        raise UserError("There is no value to remove. Give one on each line, as it stands in the text.")
+        raise invalid("There is no value to remove. Give one on each line, as it stands in the text.")
     return values
 
 
@@ -132,9 +133,8 @@ class Rescan:
             self._rewrite(self._holding() - self._failed, progress)
         if self._failed:
             failed = f"{len(self._failed):,} of {len(self._read):,} conversations, which are as they were"
-            raise UserError(
-                f"The redactor failed on {failed}. Raise `limits.redaction_seconds`, and run this again."
-            )
+            fix = "Raise `limits.redaction_seconds`, and run this again."
+            raise UserError(f"The redactor failed on {failed}. {fix}")
         return len(self._changed)
 
     @cached_property
@@ -147,10 +147,9 @@ class Rescan:
         config = self._backend.config
         for conversation in conversations:
             scrubber = self._redactors.scrubber(*conversation, config.limits.redaction_seconds)
+            change = partial(rescanned, scrubber, config.reviewers)
             try:
-                if rewriting.rewrite(
-                    self._store, *conversation, partial(rescanned, scrubber, config.reviewers)
-                ):
+                if rewriting.rewrite(self._store, *conversation, change):
                     self._changed.add(conversation)
             except RedactionError:
                 self._failed.add(conversation)
@@ -184,9 +183,8 @@ class Rescan:
         numbers = ", ".join(map(str, absent[:20])) + ", ..." * (len(absent) > 20)
         cases = {_NOWHERE.format(numbers): absent, _HOSTED: self._backend.remote}
         notes = [note for note, applies in cases.items() if applies]
-        return Outcome(
-            conversations, len(self._changed), [each.kind for each in self._values.values()], notes
-        )
+        kinds = [each.kind for each in self._values.values()]
+        return Outcome(conversations, len(self._changed), kinds, notes)
 
 
 def remove_marked(backend: Backend, marks: Iterable[str]) -> int:

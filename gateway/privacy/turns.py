@@ -7,6 +7,7 @@ from itertools import accumulate, repeat
 from typing import NamedTuple
 
 from gateway.core.values import Json
+from gateway.judging.case import answer_of
 from gateway.privacy.finding import Known
 from gateway.wire.jsonio import obj, objects
 
@@ -143,9 +144,7 @@ def _dialogue(trace: Json) -> list[_Said]:
     """Without the system prompt, which often holds a clock."""
     messages = [each for each in objects(trace.get("messages")) if each.get("role") != "system"]
     if messages and "completion" in trace:
-        messages.append(
-            {"role": "assistant", "content": trace["completion"], "tool_calls": trace.get("tool_calls")}
-        )
+        messages.append(answer_of(trace))
     return list(map(_said, messages))
 
 

@@ -16,7 +16,7 @@ from gateway.ui import exports
 from gateway.ui.files import load_files
 from gateway.ui.opinions import opinions
 from gateway.ui.overview import overview
-from gateway.ui.trial import try_redactor
+from gateway.ui.trial import Trial, try_redactor
 from redaction import KINDS
 
 _MOST_LABELS = 500
@@ -49,7 +49,7 @@ def build_ui(site: Services) -> ASGIApp:
         Operation("GET /api/choices", _choices, open_to=Open.REVIEWERS),
         Operation("GET /api/terms", _terms, open_to=Open.REVIEWERS),
         Operation("GET /api/opinions", opinions, open_to=Open.REVIEWERS),
-        Operation("POST /api/redact", try_redactor, open_to=Open.REVIEWERS),
+        Operation("POST /api/redact", try_redactor, body=Trial, open_to=Open.REVIEWERS),
         Operation("GET /api/status", overview),
         Operation("GET /api/export/preview", exports.preview),
         Operation("POST /api/export", exports.download),

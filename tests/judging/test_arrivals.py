@@ -1,5 +1,6 @@
 from gateway import wire
 from gateway.judging import arrivals, definitions
+from gateway.judging.case import case_of
 from tests.judging.support import add_grader, call, said
 from tests.loop.support import command, judge, post
 
@@ -36,6 +37,14 @@ def test_grading_again_adds_only_what_has_changed(backend, loop):
     definitions.retire(backend.store, "grader", "day")
     assert graded() == graded() == [1, 0, None]
     assert verdicts(backend, trace_id) == [None]
+
+
+def test_a_ground_truth_counts_until_it_is_withdrawn_and_an_imported_one_needs_no_verdict(loop):
+    trace_id, truths = post(loop, metadata={"ground_truth": 7}), []
+    for verdict in ("bad", "withdrawn"):
+        judge(loop, trace_id, verdict=verdict, ground_truth="8")
+        truths.append(case_of(loop.trace(trace_id)).ground_truth)
+    assert truths == ["8", "7"]
 
 
 def test_a_persons_verdict_outranks_the_graders(backend, loop):

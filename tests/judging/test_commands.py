@@ -12,7 +12,7 @@ from gateway.judging import candidates
 from gateway.models import client
 from tests.judging.support import RUBRIC, add_grader, add_judge, judging_by, said
 from tests.loop.support import TOOLS, command, post
-from tests.support.gateway import COMMAND, clean_environment, run_command
+from tests.support.gateway import QUICK_COMMAND, clean_environment, run_command
 from tests.support.provider import Say
 from tests.support.server import Reply
 
@@ -92,7 +92,7 @@ def test_a_killed_run_is_resumed_and_a_live_one_is_left_alone(local, provider, i
     stalled, go_on = threading.Event(), threading.Event()
     provider.handler = lambda request: len(provider.requests) == 4 and (stalled.set(), go_on.wait(60))[0]
     words = [*RUN, "--concurrency", "1", "--config", str(local.config_path)]
-    with subprocess.Popen([*COMMAND, *words], env=clean_environment(), stderr=subprocess.DEVNULL) as first:
+    with subprocess.Popen([*QUICK_COMMAND, *words], env=clean_environment()) as first:
         assert stalled.wait(60)
         assert "Nothing to judge" in run_command(*words).stdout
         os.kill(first.pid, signal.SIGKILL)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.judging.support import RUBRIC, call, verdict
-from tests.loop.support import fields
+from tests.loop.support import command, fields, routes
 from tests.support import made_up_token, wait_for
 from tests.support.provider import Say
 
@@ -109,9 +109,9 @@ def test_a_caller_runs_a_judge_through_the_routes(gateway):
     } == {403}
 
 
-def test_a_hosted_loop_does_this_work_itself(start_gateway, hosted):
-    gateway = start_gateway(loop=hosted.settings)
-    for route in ("GET /graders", "POST /judges", "GET /queue", "GET /quality", "POST /traces/a/grade"):
-        assert gateway.admin(*route.split()).status_code == 501
-    for words in ("grade", "grader list", "judge run a", "sample --model m"):
-        assert "embedded loop" in gateway.run(*words.split()).stderr
+def test_a_hosted_loop_does_this_work_itself(open_backend, hosted, capsys):
+    with routes(backend := open_backend(loop=hosted.settings)) as admin:
+        for route in ("GET /graders", "POST /judges", "GET /queue", "GET /quality", "POST /traces/a/grade"):
+            assert admin.request(*route.split()).status_code == 501
+    for words in ("grade", "grader list", "judge run a", "sample --model m", "traces list --author ana"):
+        assert command(backend, *words.split()) == 2 and "embedded loop" in capsys.readouterr().err

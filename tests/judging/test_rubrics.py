@@ -59,6 +59,12 @@ def test_a_reply_that_cannot_be_read_is_never_a_score(reply):
         read(reply)
 
 
+@pytest.mark.parametrize("overall", ["", False, [], 2])
+def test_an_overall_that_is_no_score_is_refused(overall):
+    with pytest.raises(rubrics.BadVerdict, match="overall"):
+        rubrics.verdict(RUBRIC, verdict(1, overall=overall))
+
+
 def test_a_damaged_reply_gives_its_own_scores_or_none():
     chance, whole = random.Random(1), json.dumps(verdict(0.5))
     for _ in range(500):

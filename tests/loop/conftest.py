@@ -14,6 +14,7 @@ from gateway.delivery.consent import ConsentBook
 from gateway.delivery.sender import Sender
 from gateway.loop.embedded import reading, search
 from gateway.store.database import Store
+from tests.loop.support import KEYS
 from tests.support.gateway import Gateway
 from tests.support.provider import Provider
 
@@ -98,10 +99,11 @@ def deliver():
 
 @pytest.fixture(scope="session")
 def shared(tmp_path_factory):
-    """One gateway with a stored key. Its tests keep to sources of their own."""
+    """One gateway with a stored key and reviewers. Its tests keep to sources of their own."""
     with Provider() as provider:
         upstreams = {"provider": {"base_url": f"{provider.url}/v1", "api_key": "made-up"}}
-        gateway = Gateway(tmp_path_factory.mktemp("gateway"), provider.url, upstreams=upstreams)
+        folder = tmp_path_factory.mktemp("gateway")
+        gateway = Gateway(folder, provider.url, upstreams=upstreams, reviewers=KEYS)
         gateway.provider = provider
         yield gateway.start()
         gateway.stop()

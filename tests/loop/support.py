@@ -1,16 +1,23 @@
 import time
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 from bios import RunBiOS
 from sqlalchemy import select, update
+from starlette.testclient import TestClient
 
 from gateway import wire
+from gateway.api import build_api
 from gateway.cli import main
 from gateway.core.sample_id import new_sample_id
 from gateway.core.trace import Subject, Trace
 from gateway.delivery import outbox
 from gateway.loop.embedded import tables
+from gateway.proxy.keys import Keys
+from gateway.server.services import Services
 from gateway.store import history, schema
 
+KEYS = {name: f"made-up-key-of-{name}-" * 2 for name in ("ana", "ben")}
 TOOLS = [{"type": "function", "function": {"name": "track", "parameters": {"type": "object"}}}]
 CALL = {"id": "call_1", "type": "function", "function": {"name": "track", "arguments": '{"parcel": 7}'}}
 
@@ -50,6 +57,15 @@ def sdk(gateway, key=None):
     client = RunBiOS(api_key=key or gateway.admin_key, base_url=gateway.url)
     client._http._session.trust_env = False
     return client.loop
+
+
+@contextmanager
+def routes(backend):
+    """The admin's client of /api/loop in this process, for what needs no redactor."""
+    config, idle = backend.config, SimpleNamespace(state=lambda: {"queue_seconds": 0})
+    site = Services(config, idle, Keys(config, "made-up"))
+    with TestClient(build_api(site), headers={"X-API-Key": "made-up"}) as client, closing(site.backend()):
+        yield client
 
 
 def command(backend, *words):

@@ -1,15 +1,10 @@
 """Feedback on a sample id, with either loop."""
 
 import signal
-from contextlib import closing
-from types import SimpleNamespace
 
-from starlette.testclient import TestClient
-
-from gateway.api import build_api, serving
+from gateway.api import serving
 from gateway.core.sample_id import new_sample_id
-from gateway.proxy.keys import Keys
-from gateway.server.services import Services
+from tests.loop.support import routes
 from tests.support import wait_for
 from tests.support.server import Reply
 
@@ -28,9 +23,7 @@ def settled(*arguments, **body):
 
 def test_a_sample_that_stays_on_its_way_gets_409_and_an_unknown_id_404(open_backend, monkeypatch):
     monkeypatch.setattr(serving, "_FEEDBACK_WAIT_SECONDS", 0.1)
-    config, idle = open_backend().config, SimpleNamespace(state=lambda: {"queue_seconds": 0})
-    site = Services(config, idle, Keys(config, "made-up"))
-    with TestClient(build_api(site)) as client, closing(site.backend()):
+    with routes(open_backend()) as client:
         sent = (new_sample_id(), "nothing", "smp_" + "0" * 44)
         early, *unknown = (client.post(f"/traces/{each}/signals", json={"verdict": "good"}) for each in sent)
     assert (early.status_code, early.json()["error"]["code"]) == (409, "SAMPLE_NOT_YET_RECORDED")

@@ -5,10 +5,7 @@ import secrets
 import pytest
 
 from gateway.loop import ranks
-from tests.loop.support import fields, ids, judge, post
-from tests.support.gateway import Gateway
-
-KEYS = {name: f"made-up-key-of-{name}-" * 2 for name in ("ana", "ben")}
+from tests.loop.support import KEYS, fields, ids, judge, post
 
 
 def said(words):
@@ -91,10 +88,8 @@ def test_an_outcome_reaches_earlier_and_later_turns_until_it_is_withdrawn_or_del
 
 
 @pytest.fixture(scope="module")
-def gateway(tmp_path_factory):
-    gateway = Gateway(tmp_path_factory.mktemp("gateway"), "http://127.0.0.1:9", reviewers=KEYS)
-    yield gateway.start().consent("support")
-    gateway.stop()
+def gateway(shared):
+    return shared.consent("support")
 
 
 def send(gateway, trace_id, who, *, page=False, **signal):

@@ -3,7 +3,7 @@
 import pytest
 
 from gateway.loop import LoopError
-from tests.loop.support import CALL, age, fields, ids, judge, post
+from tests.loop.support import CALL, age, fields, ids, judge, post, routes
 
 
 @pytest.mark.parametrize("search", [None, "parcel"])
@@ -50,15 +50,13 @@ def test_an_edit_of_a_record_that_has_changed_since_is_refused(loop):
     assert loop.set_consent("new", {"enabled": True, "if_updated_at": ""}, "ben").enabled
 
 
-def test_what_a_lower_retention_would_delete_is_counted_and_not_deleted(
-    backend, loop, start_gateway, store_settings
-):
+def test_what_a_lower_retention_would_delete_is_counted_and_not_deleted(backend, loop):
     old = [post(loop), post(loop, feedback={"verdict": "good"}), post(loop, deployment_id="sales")]
     for trace_id in old:
         age(backend, trace_id, 8)
     post(loop)
-    gateway = start_gateway(data_dir=backend.config.data_dir, **store_settings)
-    asked = [gateway.admin("GET", f"/configs/support?retention_days={days}") for days in (7, 9, "0", "x")]
+    with routes(backend) as admin:
+        asked = [admin.get(f"/configs/support?retention_days={days}") for days in (7, 9, "0", "x")]
     assert [each.json().get("would_delete") for each in asked[:2]] == [
         {"traces": 2, "reviewed": 1},
         {"traces": 0, "reviewed": 0},

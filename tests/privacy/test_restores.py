@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 from gateway.store import audit
+from tests.judging.support import said
 from tests.loop.support import command, ids, post
 from tests.privacy.support import of, on_disk
 
@@ -39,10 +40,6 @@ def back_up(settings, data_dir, folder):
         return {}
 
     return restore
-
-
-def said(*texts):
-    return [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,7 @@ def test_the_box_shows_what_would_be_kept(page, gateway):
     kept = page.get_by_role("region", name="What would be kept")
     expect(kept).to_contain_text(f"{MARKUP} [redacted:credential:")
     expect(kept).to_contain_text("credential × 1")
+    expect(kept.get_by_role("cell")).to_have_text([made_up_token(7), "credential", *[re.compile(r"\S")] * 2])
     page.keyboard.type("!")
     expect(kept).not_to_contain_text("credential")
 

@@ -65,7 +65,7 @@ def test_tried_text_is_redacted_and_leaves_no_mark(gateway):
 
 
 def test_tried_text_may_hold_a_lone_surrogate(gateway):
-    assert redact(gateway, content=rb'{"text": "a \ud83d b"}').json()["text"] == "a \ud83d b"
+    assert redact(gateway, content=rb'{"text": "a \ud83d b"}').json()["text"] == "a \ufffd b"
 
 
 @pytest.mark.parametrize(

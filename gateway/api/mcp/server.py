@@ -57,9 +57,8 @@ def _server(client: httpx.AsyncClient, *, allow_consent: bool) -> Server[Any]:
 
     async def call_tool(_: Any, asked: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            answer = await _send(
-                client, call_of(asked.name, asked.arguments or {}, allow_consent=allow_consent)
-            )
+            call = call_of(asked.name, asked.arguments or {}, allow_consent=allow_consent)
+            answer = await _send(client, call)
         except UserError as error:
             answer = {"error": {"code": "INVALID_REQUEST", "message": str(error)}}
         if failed := "error" in answer:

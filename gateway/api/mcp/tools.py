@@ -38,11 +38,8 @@ class Tool(NamedTuple):
     @property
     def description(self) -> str:
         effect = "It writes." if self.writes else "It only reads."
-        return " ".join(
-            filter(
-                None, (f"{_BY_ROUTE[self.route].summary}.", self.advice, self.said_by and _AS_JUDGE, effect)
-            )
-        )
+        parts = (f"{_BY_ROUTE[self.route].summary}.", self.advice, self.said_by and _AS_JUDGE, effect)
+        return " ".join(filter(None, parts))
 
     @property
     def schema(self) -> Json:
@@ -52,19 +49,13 @@ class Tool(NamedTuple):
         fields |= {name: PARAMETERS[name] for name in operation.query}
         fields |= {name: its for name, its in body.get("properties", {}).items() if name != self.said_by}
         if self.route.endswith("/preview"):
-            fields |= {"dataset_id": {"type": "string"}} | {
-                name: PARAMETERS[name] for name in _BY_ROUTE[_ROWS].query
-            }
+            fields["dataset_id"] = {"type": "string"}
+            fields |= {name: PARAMETERS[name] for name in _BY_ROUTE[_ROWS].query}
         if "selection" in fields:
             fields["selection"]["properties"] = _renamed(fields["selection"]["properties"], *_OUTWARDS)
-        required = _renamed(dict.fromkeys([*in_path, *body.get("required", ())]), *_OUTWARDS)
+        required = list(_renamed(dict.fromkeys([*in_path, *body.get("required", ())]), *_OUTWARDS))
         fields = _renamed(fields, *_OUTWARDS)
-        return {
-            "type": "object",
-            "properties": fields,
-            "required": list(required),
-            "additionalProperties": False,
-        }
+        return {"type": "object", "properties": fields, "required": required, "additionalProperties": False}
 
 
 _OUTWARDS, _INWARDS = ("deployment_id", "source"), ("source", "deployment_id")
@@ -78,9 +69,7 @@ TOOLS = {
     ),
     "loop_capture_trace": Tool("POST /traces"),
     "loop_import_rows": Tool(
-        "POST /import",
-        "A row has `messages`, or a `prompt` and its `completion`.",
-        "verdict_source",
+        "POST /import", "A row has `messages`, or a `prompt` and its `completion`.", "verdict_source"
     ),
     "loop_list_traces": Tool("GET /traces", f"It gives {_LISTED}, and at most {_MOST_LISTED}."),
     "loop_get_trace": Tool("GET /traces/{trace_id}"),

@@ -8,7 +8,7 @@ import secrets
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -26,13 +26,13 @@ from gateway.store import derived
 from gateway.store.database import Store, batches
 
 _UNREVIEWED = "unreviewed"
-_NO_CONDITIONS: Json = {"tags": [], "match": "any", "feedback": []} | dict.fromkeys(
-    ("origin", "model", "from", "to")
-)
+_FILTERS = ("origin", "model", "from", "to")
+_NO_CONDITIONS: Json = {"tags": [], "match": "any", "feedback": []} | dict.fromkeys(_FILTERS)
 #: What only the hosted loop's pipelines would fill.
 _UNUSED: Json = {"used_by": [], "learned_by": [], "learned_by_total": 0}
 _MOST_MODELS = 20
 _AT_ONCE = 500
+_MADE = derived.table.c
 LONGEST_NAME = 80
 #: What `derived` calls a built set's rows.
 KIND = "dataset"
@@ -45,14 +45,14 @@ class Datasets:
         self._store = store
 
     def page(self, query: Mapping[str, Any]) -> Json:
-        paging = filters.parse(self._store.keyed, {name: query.get(name) for name in ("limit", "offset")})
+        limit, offset = filters.paging(query)
         named = datasets.c.name.contains(_folded(query.get("q", "")), autoescape=True)
         newest = select(datasets.c.record).where(named).order_by(datasets.c.updated_at.desc())
         with self._store.read() as db:
-            records = db.scalars(newest.limit(paging.limit).offset(paging.offset)).all()
+            records = db.scalars(newest.limit(limit).offset(offset)).all()
             shown = [self._shown(db, wire.loads(record)) for record in records]
             total = db.scalar(select(func.count()).where(named))
-        return {"datasets": shown, "total": total, "limit": paging.limit, "offset": paging.offset}
+        return {"datasets": shown, "total": total, "limit": limit, "offset": offset}
 
     def get(self, dataset_id: str) -> Json:
         with self._store.read() as db:
@@ -79,10 +79,8 @@ class Datasets:
             if "method" in record:
                 raise LoopError(409, "DATASET_FROZEN", "A built set can't be changed. Build another.")
             if expected_revision not in (None, record["revision"]):
-                fix = "Read it again, and repeat your change."
-                raise LoopError(
-                    409, "REVISION_MISMATCH", f"Someone else changed the dataset meanwhile. {fix}"
-                )
+                stale = "Someone else changed the dataset meanwhile. Read it again, and repeat your change."
+                raise LoopError(409, "REVISION_MISMATCH", stale)
             row = self._row(db, record | changes | {"revision": record["revision"] + 1})
             db.execute(update(datasets).where(datasets.c.id == record["id"]).values(row))
         return self.get(dataset_id)
@@ -97,7 +95,7 @@ class Datasets:
         with self._store.write(alone=True) as db:
             record = _record(db, dataset_id)
             db.execute(delete(datasets).where(datasets.c.id == record["id"]))
-            db.execute(delete(derived.table).where(derived.table.c.owner == record["id"]))
+            db.execute(delete(derived.table).where(_MADE.owner == record["id"]))
         if "method" in record:
             self._store.scrub()
         return {"deleted": True, "removed_from": []}
@@ -113,7 +111,7 @@ class Datasets:
             most_used = used.group_by(traces.c.model).order_by(func.count().desc(), func.max(traces.c.seq))
             # The column holds a digest, so each name comes from one of its traces.
             models = [
-                {"model": reading.load(db, [seq])[0]["model"], "samples": count}
+                {"model": reading.load(db, [seq])[seq]["model"], "samples": count}
                 for seq, count in db.execute(most_used.limit(_MOST_MODELS)).all()
             ]
             return _counts(db, which) | {"models": models}
@@ -136,19 +134,13 @@ class Datasets:
             after = tuple_(*order) > tuple(rows[-1])
 
     def conversations(
-        self,
-        conditions: Sequence[Condition],
-        load: Callable[[list[int]], Iterator[Json]],
-        *,
-        only_judged: bool,
+        self, conditions: Sequence[Condition], *, only_judged: bool
     ) -> Iterator[Iterator[tuple[Json, bool]]]:
         """Those with a selected trace: all their traces, each with whether it is selected."""
         columns = (traces.c.conversation, traces.c.source, traces.c.seq, traces.c.id)
         its = select(*columns, and_(true(), *conditions).label("selected")).order_by(traces.c.seq)
         # Feedback on a trace that is not selected may be about its whole conversation.
-        judged = traces.c.seq.in_(select(signals.c.trace)) | traces.c.id.in_(
-            select(derived.table.c.goes_with)
-        )
+        judged = traces.c.seq.in_(select(signals.c.trace)) | traces.c.id.in_(select(_MADE.goes_with))
         for keys in self._keys([judged] if only_judged else conditions):
             groups: dict[tuple[str, str], list[Any]] = defaultdict(list)
             with self._store.read() as db:
@@ -156,13 +148,14 @@ class Datasets:
                     groups[row.conversation, row.source].append(row)
             chosen = [group for group in groups.values() if any(row.selected for row in group)]
             about = {row.id: (at, bool(row.selected)) for at, group in enumerate(chosen) for row in group}
-            loaded = ((*about[each["id"]], each) for each in load([row.seq for g in chosen for row in g]))
+            seqs = [row.seq for group in chosen for row in group]
+            loaded = ((*about[each["id"]], each) for each in reading.stream(self._store, seqs))
             for _, group in groupby(loaded, lambda each: each[0]):
                 yield ((trace, selected) for _, selected, trace in group)
 
     def expiring(self, days: float) -> int:
         """How many judged answers retention will take that soon, and no built set holds."""
-        kept = exists().where(derived.table.c.trace_id == traces.c.id, derived.table.c.kind == KIND)
+        kept = exists().where(_MADE.trace_id == traces.c.id, _MADE.kind == KIND)
         now, count = time.time(), 0
         with self._store.read() as db:
             for source, retention in db.execute(select(consents.c.source, consents.c.retention_days)).all():
@@ -185,20 +178,13 @@ class Datasets:
 
     def _condition(self, record: Json) -> Condition:
         if "method" in record:
-            return traces.c.id.in_(
-                select(derived.table.c.trace_id).where(derived.table.c.owner == record["id"])
-            )
-        query = {name: record[name] for name in ("origin", "model", "from", "to")}
+            return traces.c.id.in_(select(_MADE.trace_id).where(_MADE.owner == record["id"]))
+        query = {name: record[name] for name in _FILTERS}
         verdicts = [verdict for verdict, word in WORDS.items() if word in record["feedback"]]
-        judged = [
-            traces.c.verdict.in_(verdicts),
-            *[traces.c.verdict.is_(None)] * (_UNREVIEWED in record["feedback"]),
-        ]
-        return and_(
-            _by_tags(record),
-            or_(*judged) if record["feedback"] else true(),
-            *filters.parse(self._store.keyed, query).on_traces,
-        )
+        judged = traces.c.verdict.in_(verdicts) if record["feedback"] else true()
+        unreviewed = [traces.c.verdict.is_(None)] * (_UNREVIEWED in record["feedback"])
+        narrowed = filters.parse(self._store.keyed, query).on_traces
+        return and_(_by_tags(record), or_(judged, *unreviewed), *narrowed)
 
     def _row(self, db: Connection, record: Json) -> Json:
         start, end = record["from"], record["to"]
@@ -216,7 +202,7 @@ class Datasets:
 
 def in_a_benchmark() -> Condition:
     """Selects the rows in `derived` of the benchmarks that are in use."""
-    return derived.table.c.owner.in_(select(definitions.c.id).filter_by(kind="benchmark", retired_at=None))
+    return _MADE.owner.in_(select(definitions.c.id).filter_by(kind="benchmark", retired_at=None))
 
 
 def _record(db: Connection, dataset_id: str) -> Json:
@@ -239,7 +225,7 @@ def _counts(db: Connection, which: Condition) -> Json:
     by_verdict = select(traces.c.verdict, func.count()).where(which, *reading.unexpired(db))
     for verdict, count in db.execute(by_verdict.group_by(traces.c.verdict)):
         counts[WORDS.get(verdict, _UNREVIEWED)] += count
-    pinned = traces.c.id.in_(select(derived.table.c.trace_id).where(in_a_benchmark()))
+    pinned = traces.c.id.in_(select(_MADE.trace_id).where(in_a_benchmark()))
     in_benchmarks = db.scalar(select(func.count()).where(pinned, which, *reading.unexpired(db)))
     return {"samples": sum(counts.values()), "feedback_counts": counts, "in_benchmarks": in_benchmarks}
 

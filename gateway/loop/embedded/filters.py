@@ -171,12 +171,9 @@ def whole(query: Mapping[str, Any], name: str, *, least: int = 0) -> int:
     """0 if it is not given."""
     if not (digits := str(query.get(name) or "")):
         return 0
-    number = (
-        min(int(digits.lstrip("0")[:20] or 0), _LARGEST) if digits.isascii() and digits.isdecimal() else -1
-    )
-    if number < least:
+    if not (digits.isascii() and digits.isdecimal()) or float(digits) < least:
         raise invalid(f"{name}: write a whole number, {least} or more.")
-    return number
+    return int(min(float(digits), _LARGEST))
 
 
 def _flag(given: Mapping[str, Any], name: str) -> bool:

@@ -14,7 +14,7 @@ from gateway.loop.embedded.tables import traces
 from gateway.loop.interface import Consent, Receipt
 from gateway.loop.ranks import may_reach_other_turns
 from gateway.store import texts, tombstones
-from gateway.store.database import Store, batches
+from gateway.store.database import Store
 from gateway.store.tidying import Tidier
 
 _INDEXING_SECONDS = 1
@@ -90,11 +90,12 @@ class EmbeddedLoop:
         wanted = self.selection(query)
         with self._store.read() as db:
             page = reading.page(db, wanted)
-        return page | {"traces": self._load(page["traces"])}
+        return page | {"traces": map(_as_listed, reading.stream(self._store, page["traces"]))}
 
     def trace(self, trace_id: str) -> Json:
         with self._store.read() as db:
-            return reading.load(db, [reading.number_of(db, trace_id)], with_signals=True)[0]
+            seq = reading.number_of(db, trace_id)
+            return reading.load(db, [seq])[seq]
 
     def walk(
         self, query: Mapping[str, Any], *, signals: bool = True, skip: Callable[[str], bool] = lambda _: False
@@ -104,21 +105,19 @@ class EmbeddedLoop:
             wanted = self.selection({**query, "limit": filters.MAX_PAGE, "before": before})
             with self._store.read() as db:
                 page = reading.page(db, wanted)
-            loaded, before = self._load(page["traces"], with_signals=signals), page["next"]
-            yield from (each for each in loaded if not skip(each["id"]))
+            loaded, before = reading.stream(self._store, page["traces"]), page["next"]
+            yield from (each if signals else _as_listed(each) for each in loaded if not skip(each["id"]))
 
     def conversations(
         self, query: Mapping[str, Any], *, only_judged: bool, ids: Sequence[str] = ()
     ) -> Iterator[Iterator[tuple[Json, bool]]]:
         conditions = self.selection(query).from_traces() + [traces.c.id.in_(ids)] * bool(ids)
-        return self.datasets.conversations(
-            conditions, lambda seqs: self._load(seqs, with_signals=True), only_judged=only_judged
-        )
+        return self.datasets.conversations(conditions, only_judged=only_judged)
 
     def in_dataset(self, dataset_id: str) -> Iterator[Json]:
         """Its traces, oldest first."""
         numbers = self.datasets.numbers(self.datasets.condition(dataset_id))
-        return (trace for seqs in numbers for trace in self._load(seqs))
+        return (trace for seqs in numbers for trace in reading.stream(self._store, seqs))
 
     def labels(self) -> list[Json]:
         with self._store.read() as db:
@@ -155,15 +154,6 @@ class EmbeddedLoop:
             wanted.on_traces.append(self.datasets.condition(query["dataset"]))
         return wanted
 
-    def _load(self, seqs: list[int], *, with_signals: bool = False) -> Iterator[Json]:
-        """A few at a time, and no read stays open."""
-        with self._store.read() as db:
-            portions = [each for some in batches(seqs) for each in reading.in_portions(db, some)]
-        for portion in portions:
-            with self._store.read() as db:
-                some = reading.load(db, portion, with_signals=with_signals)
-            yield from some
-
     def _sweep(self) -> int:
         with self._store.read() as db:
             if consent.expired(db) is None:
@@ -173,3 +163,7 @@ class EmbeddedLoop:
             count = 0 if expired is None else removal.remove(db, expired)
         self._tidier.text_has_gone()
         return count
+
+
+def _as_listed(trace: Json) -> Json:
+    return {name: value for name, value in trace.items() if name != "signals"}

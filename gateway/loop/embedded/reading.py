@@ -1,10 +1,10 @@
 """Traces as the API gives them: one, a page, or all that match."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, func, select, tuple_
+from sqlalchemy import Connection, Select, func, select, tuple_
 
 from gateway.core.values import Json, iso
 from gateway.loop import ranks
@@ -13,6 +13,7 @@ from gateway.loop.embedded.filters import Condition, Filters, carriers, cursor
 from gateway.loop.embedded.tables import labels, traces
 from gateway.loop.embedded.values import TAG, no_such_trace, storable
 from gateway.store import bodies
+from gateway.store.database import Store, batches
 
 #: Up to this many traces are quicker to fetch and sort than to find by walking an index.
 _FEW = 5000
@@ -80,27 +81,30 @@ def in_portions(db: Connection, seqs: Sequence[int]) -> Iterator[list[int]]:
     return ([row.seq for row in portion] for portion in portions)
 
 
-def load(db: Connection, seqs: Sequence[int], *, with_signals: bool = False) -> list[Json]:
-    """In the order given, less any that were deleted meanwhile."""
-    return list(by_number(db, seqs, with_signals=with_signals).values())
+def stream(store: Store, seqs: Sequence[int]) -> Iterator[Json]:
+    """A few at a time, and no read stays open."""
+    with store.read() as db:
+        portions = [each for some in batches(seqs) for each in in_portions(db, some)]
+    for portion in portions:
+        with store.read() as db:
+            some = load(db, portion)
+        yield from some.values()
 
 
-def by_number(db: Connection, seqs: Sequence[int], *, with_signals: bool) -> dict[int, Json]:
+def load(db: Connection, seqs: Collection[int]) -> dict[int, Json]:
+    """With their signals, by number and in the order given, less any that were deleted meanwhile."""
     carried = defaultdict(list)
     for label in db.execute(select(labels).where(labels.c.trace.in_(seqs)).order_by(labels.c.place)):
         carried[label.trace].append(label)
     rows, found = db.execute(select(traces).where(traces.c.seq.in_(seqs))).all(), {}
     heard = decisions.heard(db, seqs)
     for row, fields in zip(rows, bodies.load(db, [row.body for row in rows]), strict=True):
-        trace = found[row.seq] = _trace(row, fields, carried[row.seq])
-        decision = ranks.decide(heard[row.seq].speaking)
-        trace["feedback"] = decision and decision.signal
-        if with_signals:
-            trace["signals"] = heard[row.seq].own
+        found[row.seq] = _trace(row, fields, carried[row.seq], heard[row.seq])
     return {seq: found[seq] for seq in seqs if seq in found}
 
 
-def _trace(row: Row[*tuple[Any, ...]], fields: Json, carried: list[Row[*tuple[Any, ...]]]) -> Json:
+def _trace(row: Any, fields: Json, carried: list[Any], heard: decisions.Heard) -> Json:
+    decision = ranks.decide(heard.speaking)
     return {
         "id": row.id,
         "trace_id": row.id,
@@ -112,4 +116,6 @@ def _trace(row: Row[*tuple[Any, ...]], fields: Json, carried: list[Row[*tuple[An
         "redaction_report": (fields.get("metadata") or {}).get("redaction_report") or {},
         "verdict": row.verdict,
         "signal": ranks.WORDS.get(row.verdict),
+        "feedback": decision and decision.signal,
+        "signals": heard.own,
     }
