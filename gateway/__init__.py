@@ -16,19 +16,4 @@ elif __name__ == "gateway":  # Only `loop_gateway` decides what this name stands
     import_module("loop_gateway")
     import_module("gateway")
 else:
-    _HOMES = {
-        "CaptureMiddleware": ".taps.middleware",
-        "CaptureTransport": ".taps.transport",
-        "capture": ".taps.block",
-        "reward": ".models.reward",
-    }
-
-    def __getattr__(name: str) -> object:
-        """On demand, because the command line and the worker import this package too."""
-        if name not in _HOMES:
-            raise AttributeError(f"module 'gateway' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
-        return value
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+    from loop_gateway import __getattr__  # noqa: F401

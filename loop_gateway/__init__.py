@@ -4,15 +4,22 @@ from importlib import import_module
 
 from loop_gateway import _imports
 
-__all__ = ["CaptureMiddleware", "CaptureTransport", "capture", "reward"]
+_HOMES = {
+    "CaptureMiddleware": "taps.middleware",
+    "CaptureTransport": "taps.transport",
+    "capture": "taps.block",
+    "reward": "models.reward",
+}
+__all__ = list(_HOMES)
 
 _imports.install()
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
+    """On demand, because the command line and the worker import this package too."""
+    if name not in _HOMES:
         raise AttributeError(f"module 'loop_gateway' has no attribute {name!r}")
-    return getattr(import_module(".gateway", __name__), name)
+    return getattr(import_module(f".gateway.{_HOMES[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -64,12 +64,13 @@ def restorer_for(
     endpoint: wire.Endpoint | None, masked: Masked | None, headers: Mapping[bytes, bytes], config: Config
 ) -> Restorer | None:
     """`headers` are the answer's. None where it is to pass as it is."""
-    stand_ins = StandIns() if not masked or masked.stand_ins is None else masked.stand_ins
-    if not masked or not (stand_ins or stand_ins.incomplete or masked.tell):
+    if not masked:
         return None
-    kind, encoding = (
-        headers.get(name, b"").decode("latin-1") for name in (b"content-type", b"content-encoding")
-    )
+    stand_ins = StandIns() if masked.stand_ins is None else masked.stand_ins
+    if not (stand_ins or stand_ins.incomplete or masked.tell):
+        return None
+    kind = headers.get(b"content-type", b"").decode("latin-1")
+    encoding = headers.get(b"content-encoding", b"").decode("latin-1")
     if not Restorer.reads(kind, encoding):
         return None
     return Restorer(endpoint, stand_ins, kind, encoding, config.limits.exchange_bytes, masked.tell)

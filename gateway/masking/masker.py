@@ -4,8 +4,8 @@ import hashlib
 import re
 import secrets
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -69,6 +69,19 @@ class _Progress(NamedTuple):
         return self._replace(memory=earlier.memory | self.memory, stand_ins=stand_ins)
 
 
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except Skipped as skipped:
+        if skipped.reason is Skip.TOO_LARGE:
+            raise Refusal(
+                413, "too_large", "The request is too large or deep to mask; see `limits`."
+            ) from None
+        fix = "Send JSON, or use a source without `mask_upstream`."
+        raise Refusal(400, "unreadable", f"The request's text can't be read to mask it. {fix}") from None
+
+
 class Masker:
     """One for each masking worker. Its threads share it."""
 
@@ -85,14 +98,6 @@ class Masker:
         #: conversations that have an id, by their scope.
         self._held: Recent[_Progress] = Recent(_MEMORY_BYTES, _HELD_SECONDS, size=_Progress.size)
 
-    def mask(
-        self, ask: Ask, source: str, endpoint: Endpoint | None, body: bytes, encoding: str, context: Context
-    ) -> Masked:
-        try:
-            return self._mask(ask, source, endpoint, body, encoding, context)
-        except Skipped as skipped:
-            raise _refusal(skipped.reason) from None
-
     def hold(self, source: str, ticket: str, kept_id: str, questions: Sequence[Question] = ()) -> None:
         """The provider keeps the turn that was masked with this ticket, under this id."""
         if progress := self._held.get((source, ticket)) or self._held.get((source, kept_id)):
@@ -103,7 +108,8 @@ class Masker:
             else:  # It is the id of the provider's conversation.
                 self._held.put((source, ticket), progress)
 
-    def _mask(
+    @_refusing()
+    def mask(
         self, ask: Ask, source: str, endpoint: Endpoint | None, body: bytes, encoding: str, context: Context
     ) -> Masked:
         request = Request(endpoint and endpoint.route, body, encoding, self._bounds)
@@ -210,10 +216,3 @@ def _turns(texts: list[Text]) -> list[list[Text]]:
             answering = text.role in ("assistant", "call")
             turns[-1].append(text)
     return [*turns, [Text(each.text) for each in texts if each.role == "other"]]
-
-
-def _refusal(reason: Skip) -> Refusal:
-    if reason is Skip.TOO_LARGE:
-        return Refusal(413, "too_large", "The request is too large or deep to mask; see `limits`.")
-    fix = "Send JSON, or use a source without `mask_upstream`."
-    return Refusal(400, "unreadable", f"The request's text can't be read to mask it. {fix}")

@@ -25,9 +25,11 @@ Shortcut = Callable[[bytes], bool]
 class UpstreamError(Exception):
     """Its message is for the caller."""
 
+    status, code = 502, "upstream_failed"
+
 
 class UpstreamSilent(UpstreamError):
-    pass
+    status, code = 504, "upstream_timeout"
 
 
 class Connection(asyncio.Protocol):

@@ -3,10 +3,9 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Callable
+from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import closing
 from math import inf
-from typing import Protocol
 from urllib.parse import unquote_to_bytes
 
 from starlette.types import Receive, Scope, Send
@@ -21,17 +20,11 @@ from gateway.core.errors import Refusal
 from gateway.core.labels import SOURCE_RULE, source_name
 from gateway.core.logs import log_fault
 from gateway.core.reasons import Skip, Skipped
-from gateway.masking import (
-    REDIRECTS,
-    Masked,
-    Restorer,
-    check_maskable,
-    for_another_body,
-    may_fail,
-    restorer_for,
-)
+from gateway.masking.call import REDIRECTS, Masked, check_maskable, for_another_body, may_fail, restorer_for
+from gateway.masking.restore import Restorer
 from gateway.proxy.body import SMALL_BYTES, Body, CallerLeft, model_of, too_large
-from gateway.proxy.connection import Shortcut, UpstreamError, UpstreamSilent
+from gateway.proxy.caller import Caller
+from gateway.proxy.connection import UpstreamError
 from gateway.proxy.guard import Guard
 from gateway.proxy.headers import HOP_BY_HOP, NOT_TO_UPSTREAM, NOT_WITHOUT_BODY, crossing
 from gateway.proxy.keys import Header, Keys, Presented, keys_in, parameters, without_key
@@ -40,29 +33,6 @@ from gateway.proxy.paths import api_of, check_path, model_in
 from gateway.proxy.replies import refuse
 from gateway.proxy.transport import Answer, Request
 from gateway.proxy.upstreams import Upstream, Upstreams
-
-
-class Caller(Protocol):
-    """What a call does with its caller's connection directly. The listener puts one in each scope's state."""
-
-    #: The task to cancel if the caller leaves.
-    call: asyncio.Task[None] | None
-    left: bool
-    #: Why the listener turns the caller away, if it does, and the API in whose shape it should say so.
-    refusal: Refusal | None
-    api: str
-
-    def watch(self) -> None:
-        """For when the request is all here. Through ASGI, noticing a hang-up would take a second task."""
-
-    def release(self, *, passing_on: bool = False) -> None:
-        """The body is no longer held, or from now on only a piece at a time."""
-
-    def answer_at_once(self, send: Send, status: int, headers: list[Header], body: bytes) -> bool:
-        """Sends a whole answer in one write, or returns False and leaves it to `send`."""
-
-    def shortcut(self, send: Send, copy: Callable[[bytes], None] | None) -> Shortcut | None:
-        """Passes chunks on without waking the call's task. None unless the answer is being sent in chunks."""
 
 
 class Proxy:
@@ -279,16 +249,14 @@ class ProxiedCall:
     def _begin_recording(self) -> None:
         if self._route and not self._counted:
             self._counted = True
+            pipeline, route, path = self._proxy.pipeline, self._route, self._scope["path"]
             try:
-                pipeline, path = self._proxy.pipeline, self._scope["path"]
-                self._recording = pipeline.begin(
-                    self._source, self._route, path, self._context, self._encoding
-                )
+                self._recording = pipeline.begin(self._source, route, path, self._context, self._encoding)
                 if self._recording:
                     self._recording.request(self._body.start)
             except Exception as error:
                 log_fault("opening a copy", error)
-                pipeline.count_skip(OTHER_SOURCES, self._route, Skip.INTERNAL_ERROR, None)
+                pipeline.count_skip(OTHER_SOURCES, route, Skip.INTERNAL_ERROR, None)
 
     def _end(self, reason: Skip) -> None:
         self._begin_recording()  # If it was never forwarded, its opt-out still holds and it is still counted.
@@ -301,12 +269,8 @@ class ProxiedCall:
         if isinstance(error, Refusal):
             reason, refusal = Skip.REJECTED, error
         elif isinstance(error, UpstreamError) and self._upstream:
-            late = isinstance(error, UpstreamSilent)
-            status, code = (504, "upstream_timeout") if late else (502, "upstream_failed")
-            reason, refusal = (
-                Skip.UPSTREAM_ERROR,
-                Refusal(status, code, f"Upstream {self._upstream.name}: {error}"),
-            )
+            cause = f"Upstream {self._upstream.name}: {error}"
+            reason, refusal = Skip.UPSTREAM_ERROR, Refusal(error.status, error.code, cause)
         else:
             log_fault("forwarding", error)
             reason, refusal = Skip.INTERNAL_ERROR, Refusal(502, "internal_error", "It failed; see the log.")

@@ -1,4 +1,4 @@
-"""One serving process: uvicorn, with the gateway's signals. Its internals are used here and in `protocol`."""
+"""One serving process: uvicorn, with the gateway's signals. Its internals are used here and by `Caller`."""
 
 import asyncio
 import asyncio.constants
@@ -16,10 +16,9 @@ import uvicorn
 from starlette.types import Receive, Scope, Send
 
 from gateway.core.logs import log, log_fault
+from gateway.proxy.caller import Arrivals, Caller, without_chunks
 from gateway.server.app import Gateway
-from gateway.server.protocol import Arrivals, CallerProtocol, without_chunks
-from gateway.server.settings import Load, reloaded
-from gateway.server.tls import server_context
+from gateway.server.settings import Load, reloaded, server_context
 
 BACKLOG = 4096
 #: While calls are open, `/readyz` answers 503 for this long before the port closes.
@@ -59,7 +58,7 @@ class Listener(uvicorn.Server):
             app,
             interface="asgi3",
             loop="asyncio",  # uvloop starves new connections when many streams arrive at once.
-            http=type("Protocol", (CallerProtocol,), {"arrivals": self._arrivals}),
+            http=type("Protocol", (Caller,), {"arrivals": self._arrivals}),
             ws="none",
             lifespan="off",
             log_config=None,

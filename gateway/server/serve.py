@@ -18,11 +18,11 @@ from queue import SimpleQueue
 from gateway.config import Config, prepare_data_dir
 from gateway.core.errors import UserError
 from gateway.core.logs import log, log_as_json, log_fault
+from gateway.proxy.caller import IDLE_SECONDS
 from gateway.proxy.presence import announcing
 from gateway.proxy.upstreams import Upstreams
 from gateway.server.app import Gateway
 from gateway.server.listener import BACKLOG, Listener
-from gateway.server.protocol import IDLE_SECONDS
 from gateway.server.settings import Load, check_servable, reloaded
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD)

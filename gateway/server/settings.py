@@ -1,15 +1,17 @@
 """What a config must pass before it is served, at the start and at each reload."""
 
+import ssl
 from collections.abc import Callable
+from typing import NoReturn
 from urllib.parse import urlsplit
 
 from gateway.config import Config, admin_key
+from gateway.config.model import Tls
 from gateway.core.errors import ConfigError, UserError
 from gateway.core.logs import describe, log
 from gateway.core.network import is_loopback
 from gateway.proxy.guard import spends_keys_freely
 from gateway.proxy.upstreams import Upstreams
-from gateway.server.tls import server_context
 from gateway.worker.preflight import preflight
 
 Load = Callable[[], Config]
@@ -31,6 +33,24 @@ def check_listening(config: Config) -> None:
             raise ConfigError(f"upstreams.{name}.base_url: points back at this gateway; give the provider's")
     if listen.tls:
         server_context(listen.tls)
+
+
+def server_context(tls: Tls) -> ssl.SSLContext:
+    """With the certificate that the gateway shows its callers."""
+
+    def no_passphrase() -> NoReturn:  # Otherwise OpenSSL would ask on the terminal.
+        raise ConfigError("listen.tls.key: has a passphrase; remove it with `openssl pkey`")
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(tls.certificate, tls.key, no_passphrase)
+    except ssl.SSLError as error:
+        if error.reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
+            raise ConfigError("listen.tls: the key is not the certificate's; give a matching pair") from None
+        raise ConfigError("listen.tls: give the certificate chain and its private key, each as PEM") from None
+    except OSError as error:
+        raise ConfigError(f"listen.tls: can't be read ({error.strerror}); check the files' owner") from None
+    return context
 
 
 def check_servable(config: Config) -> None:

@@ -61,9 +61,7 @@ class TappedExchange:
         with contained:
             if self.recording:
                 self.recording.request(chunk)
-            elif (
-                not self.opened and self._bytes_left >= 0
-            ):  # One chunk too many is kept, and is counted later.
+            elif not self.opened and self._bytes_left >= 0:  # One chunk too many shows that it is too large.
                 self._bytes_left -= len(chunk)
                 self._chunks.append(bytes(chunk))
 

@@ -10,7 +10,7 @@ from gateway.core.context import NO_CONTEXT, Context, read_context
 from gateway.core.errors import Refusal
 from gateway.core.logs import log, log_fault
 from gateway.core.reasons import Skip
-from gateway.masking import REDIRECTS, Masked, check_maskable, for_another_body, may_fail, restorer_for
+from gateway.masking.call import REDIRECTS, Masked, check_maskable, for_another_body, may_fail, restorer_for
 from gateway.proxy.keys import Header
 from gateway.proxy.replies import error_reply
 from gateway.taps import model_calls, proxies
@@ -38,14 +38,14 @@ def call_for(scope: Scope, request: Any, *, is_async: bool) -> "OutgoingCall | N
     if not may_matter(scope, request.method, path):
         return None
     call = OutgoingCall(scope, request, path, is_async, certain=bool(first_path))
-    return call if call.certain or call.undecided or call.to_provider else None
+    return call if call.matters else None
 
 
 class OutgoingCall:
     """The app's request is never changed: where bytes must differ, a copy of it is sent."""
 
     def __init__(self, scope: Scope, request: Any, path: str, is_async: bool, certain: bool) -> None:
-        endpoint = wire.recognise(request.method, path, anywhere=True)
+        endpoint, stream = wire.recognise(request.method, path, anywhere=True), request.stream
         self._path = path
         self._scope = scope
         self._pipeline = scope.settings.pipeline
@@ -61,9 +61,7 @@ class OutgoingCall:
         self._tapped: TappedExchange | None = None
         self._told_proxy = False
         #: The body, unless it is a stream that can be read only once.
-        self._body = (
-            b"".join(request.stream) if isinstance(request.stream, self._library.ByteStream) else None
-        )
+        self._body = b"".join(stream) if isinstance(stream, self._library.ByteStream) else None
         self.context: Context | None = None
         #: Whether it must be masked even if it is on no route that we know.
         self.to_provider = scope.settings.masks and model_calls.sent_to_a_provider(path, named)
@@ -73,6 +71,10 @@ class OutgoingCall:
         self.in_flight = False
         if self._body is not None:
             self._decide(self._body)
+
+    @property
+    def matters(self) -> bool:
+        return self.certain or self.undecided or self.to_provider
 
     def mask(self) -> None:
         """Raises, and then the call must not be sent."""

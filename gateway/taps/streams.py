@@ -6,7 +6,8 @@ from functools import cache, partial
 from typing import Any
 
 from gateway.core.reasons import Skipped
-from gateway.masking import Restorer, for_another_body
+from gateway.masking.call import for_another_body
+from gateway.masking.restore import Restorer
 
 
 def library_of(message: object) -> Any:

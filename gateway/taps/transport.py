@@ -110,7 +110,7 @@ def _sending(call: OutgoingCall) -> Iterator[Any]:
     """Transports further in see no scope, so a call that passes several of ours is recorded once."""
     outgoing = call.outgoing()
     scope, outer = current.get(), sending.get()
-    if call.certain or call.undecided or call.to_provider:
+    if call.matters:
         current.set(None)
         sending.set(call)
     call.in_flight = True

@@ -45,7 +45,7 @@ class Arrivals:
 
     def __init__(self, limits: Limits) -> None:
         #: The one that has been silent for longest is first.
-        self.unfinished: dict[CallerProtocol, None] = {}
+        self.unfinished: dict[Caller, None] = {}
         self.held = 0
         self.configure(limits)
 
@@ -67,12 +67,14 @@ class Arrivals:
             each.transport.close()
 
 
-class CallerProtocol(HttpToolsProtocol):
-    """Also the proxy's `Caller`, which each call finds in its scope's state."""
+class Caller(HttpToolsProtocol):
+    """Each call finds it in its scope's state, and uses it directly where ASGI would cost too much."""
 
     arrivals: Arrivals
+    #: The task to cancel if the caller leaves.
     call: asyncio.Task[None] | None = None
     left = False
+    #: Why the caller is turned away, if it is, and the API in whose shape to say so.
     refusal: Refusal | None = None
     api = "openai"
     due = idle_since = inf
@@ -80,14 +82,17 @@ class CallerProtocol(HttpToolsProtocol):
     _held = _unparsed = 0
 
     def watch(self) -> None:
+        """For when the request is all here. Through ASGI, noticing a hang-up would take a second task."""
         self.call = asyncio.current_task()
         self.flow.resume_reading()  # A large body may have paused it, and then no hang-up is seen.
 
     def release(self, *, passing_on: bool = False) -> None:
+        """The body is no longer held, or from now on only a piece at a time."""
         self._passing_on = passing_on
         self._hold(min(self._held, SMALL_BYTES) if passing_on else 0)
 
     def answer_at_once(self, send: Send, status: int, headers: list[Header], body: bytes) -> bool:
+        """Sends a whole answer in one write, or returns False and leaves it to `send`."""
         if not (cycle := _cycle_of(send)) or not cycle.keep_alive or self.flow.write_paused or self.left:
             return False
         if b"content-length" not in dict(headers):
@@ -103,6 +108,7 @@ class CallerProtocol(HttpToolsProtocol):
         self.transport.write(b"".join((STATUS_LINE[status], *lines, b"\r\n", body)))
 
     def shortcut(self, send: Send, copy: Callable[[bytes], None] | None) -> Shortcut | None:
+        """Passes chunks on without waking the call's task. None unless the answer is being sent in chunks."""
         if not (cycle := _cycle_of(send)) or not cycle.chunked_encoding:
             return None
 
