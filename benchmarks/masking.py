@@ -13,8 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psutil
-
+from benchmarks.forwarding.contestants import cpu_seconds, peak_megabytes
 from gateway.wire.jsonio import MOST_VALUES
 from tests.support import wait_for
 from tests.support.gateway import Gateway
@@ -65,9 +64,8 @@ def _turn(rng: random.Random) -> list[dict[str, str]]:
 
 
 def _cpu_clock(gateway: Gateway) -> Callable[[], float]:
-    """The CPU seconds of all its processes, from Linux's clock for each, which is finer than /proc's."""
     pids = [gateway.process.pid, *(each.pid for each in gateway.children())]
-    return lambda: sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+    return lambda: sum(map(cpu_seconds, pids))
 
 
 def _until_first_token(gateway: Gateway, source: str, history: Any, cpu: Callable[[], float]) -> list[float]:
@@ -134,11 +132,6 @@ _BODIES: dict[str, Callable[[], tuple[str, str | None]]] = {
 }
 
 
-def _peak_megabytes(process: psutil.Process) -> int:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 // 10**6
-
-
 def tiny_items(provider: Provider, only: str) -> None:
     usual = provider.answer
     print("| Body | Source | Outcome | Largest worker | CPU |\n|---|---|---|---|---|")
@@ -158,8 +151,8 @@ def tiny_items(provider: Provider, only: str) -> None:
             began = cpu()
             reply = gateway.http.post(f"/s/{source}/v1/chat/completions", content=request)
             outcome = _outcome(gateway) if source == "plain" else f"status {reply.status_code}"
-            peak, seconds = max(map(_peak_megabytes, gateway.children())), cpu() - began
-            print(f"| {name} | {source} | {outcome} | {peak} MB | {seconds:.0f} s |", flush=True)
+            peak, seconds = max(peak_megabytes(each.pid) for each in gateway.children()), cpu() - began
+            print(f"| {name} | {source} | {outcome} | {peak:.0f} MB | {seconds:.0f} s |", flush=True)
         provider.requests.clear()
 
 

@@ -66,13 +66,12 @@ def _measure(args: argparse.Namespace) -> Results:
     began = time.monotonic()
     with open_arena(Traffic(library_sentences()), warm_up=0.3 if args.quick else 1) as arena:
         sections = Sections(arena, results, args.quick, peers)
-        for name, section in SECTIONS.items():
+        for name in SECTIONS:
             if name in args.sections or not args.sections:
                 print(f"{time.monotonic() - began:4.0f} s: {name}", file=sys.stderr)
-                section(sections)
-                results.about["Run"] = (
-                    f"{(time.monotonic() - began) / 60:.0f} minutes" + ", quick" * args.quick
-                )
+                getattr(sections, name)()
+                minutes = (time.monotonic() - began) / 60
+                results.about["Run"] = f"{minutes:.0f} minutes" + ", quick" * args.quick
                 results.write(path)
     print(f"Every repeat's figures are in {path}", file=sys.stderr)
     return results

@@ -17,7 +17,7 @@ import orjson
 import trustme
 
 from benchmarks.forwarding import load
-from benchmarks.forwarding.contestants import GRADED, KINDS, Contestant, Ground, cpu_seconds
+from benchmarks.forwarding.contestants import GRADED, KINDS, Contestant, Ground, cpu_seconds, peak_megabytes
 from benchmarks.forwarding.install import HOME, BenchError
 from benchmarks.forwarding.traffic import Prompt, Traffic
 
@@ -148,7 +148,7 @@ def measure(
         "p99": load.percentile(times, 0.99),
         "first_token_p99": load.percentile(first_tokens, 0.99),
         "all_mb": sum(contestant.megabytes()) if pids else None,
-        "peak_mb": contestant.peak_megabytes() if pids else None,
+        "peak_mb": peak_megabytes(pids[0]) if pids else None,
         # A trace counts once it has reached the loop.
         "captured": None if before is None else min(grown["captured"], grown["delivered"]) / calls,
     }

@@ -43,6 +43,11 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
+def peak_megabytes(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
 class Contestant:
     #: Calls to each upstream before it is measured.
     warm_calls = 200
@@ -100,11 +105,6 @@ class Contestant:
 
     def megabytes(self) -> list[float]:
         return [process.memory_info().rss / 1e6 for process in self.family()]
-
-    def peak_megabytes(self) -> float:
-        """The most that the serving process has ever held."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
     def check_loopback(self) -> None:
         for process in self.family():
@@ -269,13 +269,5 @@ class Nginx(Contestant):
         return [install.nginx(), "-p", folder, "-c", self._write("nginx.conf", config)], {}
 
 
-KINDS: dict[str, type[Contestant]] = {
-    GATEWAY: Gateway,
-    HOSTED: Gateway,
-    NAMES: Gateway,
-    GRADED: Gateway,
-    LITELLM: LiteLLM,
-    PORTKEY: Portkey,
-    NGINX: Nginx,
-    DIRECT: Direct,
-}
+KINDS: dict[str, type[Contestant]] = {LITELLM: LiteLLM, PORTKEY: Portkey, NGINX: Nginx, DIRECT: Direct}
+KINDS |= dict.fromkeys((GATEWAY, HOSTED, NAMES, GRADED), Gateway)

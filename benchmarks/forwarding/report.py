@@ -4,10 +4,11 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
-from benchmarks.forwarding import sections
 from benchmarks.forwarding.contestants import DIRECT, GATEWAY, NAMES
-from benchmarks.forwarding.results import Missing, Results
+from benchmarks.forwarding.results import Missing, Results, if_measured
+from benchmarks.forwarding.sections import CROWDS, GROWTH, RATE, SLOW_RATE, STREAM_CHUNKS, on_both
 from benchmarks.forwarding.targets import added, verdicts
 
 #: A heading, and a function from a case and a contestant to the repeats' values.
@@ -44,80 +45,48 @@ def affordable_sample(rate: float, cost: float, skipped_cost: float) -> float:
 
 
 def render(results: Results) -> str:
-    about = _table(("", ""), results.about.items())
-    parts = [about]
-    for title, build in _parts(results):
-        with suppress(Missing):
-            parts.append(f"## {title}\n\n{build()}")
-    return "\n\n".join(parts) + "\n"
+    parts = [f"## {title}\n\n{part}" for title, part in _parts(results) if part]
+    return "\n\n".join([_table(("", ""), results.about.items()), *parts]) + "\n"
 
 
-def _parts(results: Results) -> Iterator[tuple[str, Callable[[], str]]]:
+def _parts(results: Results) -> Iterator[tuple[str, str | None]]:
     def column(heading: str, figure: str, scale: float = 1) -> Column:
         return heading, lambda case, who: [scale * each for each in results.values(case, who, figure)]
 
     def latency(figure: str) -> Column:
         return f"Added {figure}, ms", lambda case, who: [1e3 * x for x in added(results, case, who, figure)]
 
-    def table(cases: Iterable[str], *columns: Column) -> Callable[[], str]:
-        return lambda: _figures(results, list(cases), columns)
+    def cpu(per: int = 1) -> list[Column]:
+        return [
+            column("Serving CPU, µs", "serving_cpu", 1e6 / per),
+            column("All CPU, µs", "all_cpu", 1e6 / per),
+        ]
 
-    def both(section: str) -> list[str]:
-        return [f"{section} {wire}" for wire in sections.WIRES]
-
-    cpu = column("Serving CPU, µs", "serving_cpu", 1e6), column("All CPU, µs", "all_cpu", 1e6)
-    per_chunk = 1e6 / sections.STREAM_CHUNKS
-    yield "Targets", lambda: _targets(results)
-    yield (
-        f"The default configuration, {sections.SLOW_RATE} calls a second",
-        table(["default"], *cpu, column("All processes, MB", "all_mb"), latency("p50")),
-    )
-    yield (
-        f"Calls, {sections.RATE} a second",
-        table(both("calls"), *cpu, latency("p50"), latency("p99"), column("Calls a second", "rate")),
-    )
-    yield "A burst on 64 connections", table(both("busy"), *cpu, column("Calls a second", "rate"))
-    yield (
-        "Streams, per chunk",
-        table(
-            both("streams"),
-            column("Serving CPU, µs", "serving_cpu", per_chunk),
-            column("All CPU, µs", "all_cpu", per_chunk),
-        ),
-    )
-    yield (
-        "1,000 streams at once",
-        table(
-            (case for crowd in sections.CROWDS for case in both(crowd)),
-            column("First token p99, ms", "first_token_p99", 1e3),
-            column("Peak MB", "peak_mb"),
-        ),
-    )
-    yield (
-        "Start-up and idle memory",
-        table(
-            ["start"],
-            column("Until it forwards, ms", "seconds", 1e3),
-            column("Serving process, MB", "serving_mb"),
-            column("With workers, MB", "all_mb"),
-        ),
-    )
-    yield "Capacity with names on", lambda: _capacity(results)
-    yield "Sizing", lambda: _sizing(results)
-    steps = {"body": sections.BODY_SIZES, "history": sections.HISTORIES, "connections": sections.CONNECTIONS}
-    yield "Growth", table((f"{what} {step}" for what in steps for step in steps[what]), *cpu)
-    yield (
-        "Middleware",
-        table(["middleware"], column("Bare, µs", "bare", 1e6), column("Added, µs", "added", 1e6)),
-    )
-    yield "Soak", lambda: _soak(results)
+    table = partial(_figures, results)
+    p50, p99, rate = latency("p50"), latency("p99"), column("Calls a second", "rate")
+    memory = column("All processes, MB", "all_mb")
+    yield "Targets", _targets(results)
+    yield f"The default configuration, {SLOW_RATE} calls a second", table(["default"], *cpu(), memory, p50)
+    yield f"Calls, {RATE} a second", table(on_both("calls"), *cpu(), p50, p99, rate)
+    yield "A burst on 64 connections", table(on_both("busy"), *cpu(), rate)
+    yield "Streams, per chunk", table(on_both("streams"), *cpu(STREAM_CHUNKS))
+    crowds = [case for crowd in CROWDS for case in on_both(crowd)]
+    first_token = column("First token p99, ms", "first_token_p99", 1e3)
+    yield "1,000 streams at once", table(crowds, first_token, column("Peak MB", "peak_mb"))
+    start = column("Until it forwards, ms", "seconds", 1e3)
+    serving = column("Serving process, MB", "serving_mb")
+    yield "Start-up and idle memory", table(["start"], start, serving, memory)
+    yield "Capacity with names on", _capacity(results)
+    yield "Sizing", _sizing(results)
+    yield "Growth", table([f"{what} {step}" for what in GROWTH for step in GROWTH[what]], *cpu())
+    bare, more = column("Bare, µs", "bare", 1e6), column("Added, µs", "added", 1e6)
+    yield "Middleware", table(["middleware"], bare, more)
+    yield "Soak", _soak(results)
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [f"| {' | '.join(row)} |" for row in rows]
-    if not lines:
-        raise Missing
-    return "\n".join([f"| {' | '.join(headings)} |", "|" + "---|" * len(headings), *lines])
+    return "\n".join([f"| {' | '.join(headings)} |", "|" + "---|" * len(headings), *lines]) if lines else ""
 
 
 def _spread(values: Sequence[float]) -> str:
@@ -134,7 +103,7 @@ def _outcome(results: Results, case: str, who: str) -> str:
     return ", ".join(notes)
 
 
-def _figures(results: Results, cases: list[str], columns: Sequence[Column]) -> str:
+def _figures(results: Results, cases: list[str], *columns: Column) -> str:
     rows = []
     for case in cases:
         for who in results.entrants(case):
@@ -163,18 +132,14 @@ def _targets(results: Results) -> str:
 
 
 def _capacity(results: Results) -> str:
-    rows = [
-        [
-            case,
-            _spread([1 / x for x in results.values(case, NAMES, "all_cpu")]),
-            _outcome(results, case, NAMES),
-        ]
-        for case in ("chat", "agent", "posts", "chat, sampled out", "agent, sampled out")
-        if results.entrants(case)
-    ]
+    cases, rows = ("chat", "agent", "posts", "chat, sampled out", "agent, sampled out"), []
+    for case in filter(results.entrants, cases):
+        rates = [1 / cost for cost in results.values(case, NAMES, "all_cpu")]
+        rows.append([case, _spread(rates), _outcome(results, case, NAMES)])
     return _table(("Traffic", "Exchanges a second on one core", "Captured"), rows)
 
 
+@if_measured
 def _sizing(results: Results) -> str:
     def plan(rate: int, case: str) -> list[str]:
         if results.captured(case, NAMES) < 1:
@@ -188,6 +153,7 @@ def _sizing(results: Results) -> str:
     return _table(("Exchanges a second", *headings), rows)
 
 
+@if_measured
 def _soak(results: Results) -> str:
     calls, seconds = (results.median("soak", GATEWAY, figure) for figure in ("calls", "seconds"))
     rows = [
@@ -195,6 +161,5 @@ def _soak(results: Results) -> str:
         for name, figure in (("Serving process", "serving_mb"), ("Worker", "worker_mb"))
     ]
     table = _table(("MB, by fifth of the run", *"12345"), rows)
-    return (
-        f"{calls:,.0f} calls in {seconds:.0f} s; captured: {_outcome(results, 'soak', GATEWAY)}.\n\n{table}"
-    )
+    captured = _outcome(results, "soak", GATEWAY)
+    return f"{calls:,.0f} calls in {seconds:.0f} s; captured: {captured}.\n\n{table}"

@@ -2,13 +2,26 @@
 
 import json
 import statistics
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+T = TypeVar("T")
 
 
 class Missing(LookupError):
     """That was not measured in this run."""
+
+
+def if_measured(function: Callable[..., T]) -> Callable[..., T | None]:
+    """It then gives None where the run left out something that it needs."""
+
+    def tried(*arguments: Any, **options: Any) -> T | None:
+        with suppress(Missing):
+            return function(*arguments, **options)
+
+    return tried
 
 
 class Results:

@@ -5,7 +5,7 @@ import math
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from benchmarks.forwarding import load
 from benchmarks.forwarding.arena import Arena, measure, settle
@@ -32,9 +32,15 @@ CROWD, CROWD_CHUNKS = 1000, 50
 CROWDS = ("first crowd", "second crowd")
 BUSY_CONNECTIONS, BUSY_CALLS = 64, 2000
 SOAK_RATE, SOAK_SECONDS = 200, 600
-BODY_SIZES = (2_000, 20_000, 200_000, 2_000_000)
-HISTORIES = (10, 100, 1000)
-CONNECTIONS = (10, 100, 1000)
+GROWTH = {
+    "body": (2_000, 20_000, 200_000, 2_000_000),
+    "history": (10, 100, 1000),
+    "connections": (10, 100, 1000),
+}
+
+
+def on_both(section: str) -> list[str]:
+    return [f"{section} {wire}" for wire in WIRES]
 
 
 class Sections:
@@ -106,13 +112,13 @@ class Sections:
     def growth(self) -> None:
         gateway, traffic = self._arena.line_up(GATEWAY)[0], self._traffic
         for _ in range(self._repeats(3)):
-            for size, count in zip(BODY_SIZES, (300, 60, 10, 2), strict=True):
+            for size, count in zip(GROWTH["body"], (300, 60, 10, 2), strict=True):
                 self._take(f"body {size}", gateway, "plain", traffic.chats(count, size))
-            for messages, count in zip(HISTORIES, (200, 50, 10), strict=True):
+            for messages, count in zip(GROWTH["history"], (200, 50, 10), strict=True):
                 first, *later = traffic.after_history(count + 1, messages)
                 measure(gateway, "plain", [first])
                 self._take(f"history {messages}", gateway, "plain", later)
-            for connections in CONNECTIONS:
+            for connections in GROWTH["connections"]:
                 prompts = traffic.chats(1000)
                 self._take(f"connections {connections}", gateway, "plain", prompts, connections=connections)
 
@@ -163,18 +169,5 @@ class Sections:
         return math.ceil(count / 2) if self._quick else count
 
 
-SECTIONS: dict[str, Callable[[Sections], None]] = {
-    section.__name__: section
-    for section in (
-        Sections.default,
-        Sections.start,
-        Sections.calls,
-        Sections.streams,
-        Sections.busy,
-        Sections.names,
-        Sections.crowd,
-        Sections.growth,
-        Sections.middleware,
-        Sections.soak,
-    )
-}
+#: Each is a method of `Sections`.
+SECTIONS = ("default", "start", "calls", "streams", "busy", "names", "crowd", "growth", "middleware", "soak")

@@ -1,14 +1,13 @@
 """The targets, and whether a run meets them. None is met by a run that shed or answered wrongly."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from benchmarks.forwarding.contestants import DIRECT, GATEWAY, GRADED, HOSTED, LITELLM, NAMES, NGINX, PORTKEY
-from benchmarks.forwarding.results import Missing, Results
-from benchmarks.forwarding.sections import BODY_SIZES, CONNECTIONS, CROWDS, HISTORIES, SOAK_SECONDS, WIRES
+from benchmarks.forwarding.results import Results, if_measured
+from benchmarks.forwarding.sections import CROWDS, GROWTH, SOAK_SECONDS, on_both
 
 
 class Verdict(NamedTuple):
@@ -33,21 +32,15 @@ def added(results: Results, case: str, who: str, figure: str) -> list[float]:
     return [value - direct for value in results.values(case, who, figure)]
 
 
-def verdicts(results: Results) -> Iterator[Verdict]:
-    for judge in _judges(results):
-        with suppress(Missing):
-            yield judge()
+def verdicts(results: Results) -> list[Verdict]:
+    return [verdict for verdict in _each_target(results) if verdict]
 
 
-def _judges(results: Results) -> Iterator[Callable[[], Verdict]]:
-    def on_both(section: str) -> list[str]:
-        return [f"{section} {wire}" for wire in WIRES]
-
+def _each_target(results: Results) -> Iterator[Verdict | None]:
     calls, streams = on_both("calls"), on_both("streams")
-    beside = partial(partial, _beside, results)
+    beside, at_most = partial(_beside, results), partial(_at_most, results)
     yield beside("Default config: all CPU per exchange", ["default"], "all_cpu", LITELLM, 0.4, NAMES)
-    what = "Default config: memory, all processes"
-    yield partial(_at_most, results, what, ["default"], "all_mb", 200, "{:.0f} MB", NAMES)
+    yield at_most("Default config: memory, all processes", ["default"], "all_mb", 200, "{:.0f} MB", NAMES)
     yield beside("All CPU per exchange with five graders", ["default"], "all_cpu", NAMES, 1.05, GRADED)
     for peer, limit in ((LITELLM, 1 / 20), (PORTKEY, 1 / 2.5), (NGINX, 8)):
         yield beside("CPU per 2 KB call, serving process", calls, "serving_cpu", peer, limit)
@@ -61,15 +54,14 @@ def _judges(results: Results) -> Iterator[Callable[[], Verdict]]:
         yield beside(f"All CPU per captured exchange, {loop} loop", calls, "all_cpu", LITELLM, 1 / 5, who)
     for case in CROWDS:
         what, crowd = f"1,000 streams, {case}", on_both(case)
-        yield partial(_at_most, results, f"{what}: unfinished or wrong", crowd, "wrong", 0, "{:.0f}")
+        yield at_most(f"{what}: unfinished or wrong", crowd, "wrong", 0, "{:.0f}")
         yield beside(f"{what}: first token, p99", crowd, "first_token_p99", NGINX, 2)
-        yield partial(_at_most, results, f"{what}: peak memory", crowd, "peak_mb", 150, "{:.0f} MB")
+        yield at_most(f"{what}: peak memory", crowd, "peak_mb", 150, "{:.0f} MB")
     yield beside("Idle memory, serving process", ["start"], "serving_mb", LITELLM, 1 / 4)
     yield beside("Time until it forwards", ["start"], "seconds", LITELLM, 1 / 5)
-    yield partial(_middleware, results)
-    for what, steps in (("body", BODY_SIZES), ("history", HISTORIES), ("connections", CONNECTIONS)):
-        yield partial(_tenfold, results, what, steps)
-    yield partial(_soak, results)
+    yield _middleware(results)
+    yield from (_tenfold(results, what, steps) for what, steps in GROWTH.items())
+    yield _soak(results)
 
 
 def _verdict(
@@ -80,6 +72,7 @@ def _verdict(
     return Verdict(what, limit, values, style, captured, not wrong)
 
 
+@if_measured
 def _beside(
     results: Results, what: str, cases: list[str], figure: str, peer: str, limit: float, who: str = GATEWAY
 ) -> Verdict:
@@ -91,6 +84,7 @@ def _beside(
     return _verdict(results, f"{what}, against {peer}", limit, ratios, "ratio", cases, who, peer)
 
 
+@if_measured
 def _at_most(
     results: Results, what: str, cases: list[str], figure: str, limit: float, style: str, who: str = GATEWAY
 ) -> Verdict:
@@ -98,11 +92,13 @@ def _at_most(
     return _verdict(results, what, limit, worst, style, cases, who)
 
 
+@if_measured
 def _middleware(results: Results) -> Verdict:
     share = results.median("middleware", GATEWAY, "added") / results.median("middleware", GATEWAY, "bare")
     return Verdict("Middleware's CPU, against a bare FastAPI route", 0.1, [share], "{:.1%}", None, True)
 
 
+@if_measured
 def _tenfold(results: Results, what: str, steps: Sequence[int]) -> Verdict:
     cases = [f"{what} {step}" for step in steps]
     costs = [results.median(case, GATEWAY, "all_cpu") for case in cases]
@@ -112,6 +108,7 @@ def _tenfold(results: Results, what: str, steps: Sequence[int]) -> Verdict:
     return _verdict(results, f"All CPU for ten times the {what}", 12, ratios, "ratio", cases, GATEWAY)
 
 
+@if_measured
 def _soak(results: Results) -> Verdict:
     growth = [
         results.median("soak fifth 5", GATEWAY, figure) / results.median("soak fifth 3", GATEWAY, figure) - 1
