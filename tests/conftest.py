@@ -1,7 +1,9 @@
 import gc
 import itertools
 import os
+import shutil
 import sys
+import tempfile
 
 import pytest
 import trustme
@@ -9,7 +11,7 @@ from xdist.scheduler import LoadFileScheduling
 
 import loop_gateway  # noqa: F401  First, so that the tests and the gateway have the same `redaction`.
 from tests.support import forking
-from tests.support.gateway import Gateway
+from tests.support.gateway import Gateway, serving
 from tests.support.hosted import HostedLoop
 from tests.support.postgres import Postgres, find_programs
 from tests.support.provider import Provider
@@ -19,8 +21,18 @@ def pytest_configure(config):
     # Many containers switch the bytecode cache off, and then every process compiles the whole project.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+    _keep_files_in_memory(config)
     forking.install(getattr(config, "workerinput", {}).get("forks"))
     gc.set_threshold(50_000)  # The SDKs' imports make millions of objects, and next to no garbage.
+
+
+def _keep_files_in_memory(config):
+    """A store waits for the disk at every commit. Set TMPDIR to look at a test's files afterwards."""
+    has_room = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4e9
+    if has_room and "TMPDIR" not in os.environ:
+        folder = os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(dir="/dev/shm")
+        os.chmod(folder, 0o711)  # PostgreSQL may run as another user.
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
 def pytest_configure_node(node):
@@ -50,11 +62,19 @@ def pytest_unconfigure():
     forking.finish()
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _one_authority(tmp_path_factory):
-    """Each of a thousand clients would otherwise parse every public authority's certificate."""
+@pytest.fixture(scope="session")
+def _authority(tmp_path_factory):
     trustme.CA().cert_pem.write_to_path(path := tmp_path_factory.mktemp("authority") / "ca.pem")
-    os.environ["SSL_CERT_FILE"] = str(path)
+    return path
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _trusting_one_authority(request, _authority):
+    """Each of a thousand clients would otherwise parse every public authority's certificate."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name != "redaction":  # These fetch a model from its hub.
+            patch.setenv("SSL_CERT_FILE", str(_authority))
+        yield
 
 
 @pytest.fixture
@@ -100,11 +120,8 @@ def store_settings(request):
 
 @pytest.fixture(scope="session")
 def _session_gateway(tmp_path_factory):
-    with Provider() as provider:
-        gateway = Gateway(tmp_path_factory.mktemp("shared"), provider.url, limits={"sources": 1000})
-        gateway.provider = provider
-        yield gateway.start()
-        gateway.stop()
+    with Provider() as provider, serving(tmp_path_factory, provider, limits={"sources": 1000}) as gateway:
+        yield gateway
 
 
 @pytest.fixture

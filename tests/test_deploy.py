@@ -18,7 +18,7 @@ from gateway.config.model import Limits
 from gateway.core.reasons import Skip
 from gateway.server.settings import check_listening
 from tests.support import free_port, made_up_token, wait_for
-from tests.support.gateway import Gateway, clean_environment
+from tests.support.gateway import clean_environment, serving
 from tests.support.provider import Provider, Say
 from tests.support.tls import Certificates
 
@@ -130,22 +130,18 @@ def test_the_image_copies_only_what_exists_and_is_let_through():
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     """A gateway with consent on, after the Compose agent has called it; and what the agent printed."""
-    with Provider() as provider:
+    with Provider() as provider, serving(tmp_path_factory, provider) as gateway:
         lookup = Say("", [("find_order", {"email": "ana@example.org"})])
         provider.script = lambda body: Say() if body["messages"][-1]["role"] == "tool" else lookup
-        gateway = Gateway(tmp_path_factory.mktemp("deploy"), provider.url).start()
-        try:
-            wait_for(lambda: gateway.count("redactor_ready"), 200)
-            gateway.consent()
-            settings = {"OPENAI_BASE_URL": f"{gateway.url}/v1", "OPENAI_API_KEY": "none", "MODEL": "small-1"}
-            said = output_of(sys.executable, DEPLOY / "compose/agent.py", env=clean_environment(**settings))
-            gateway.chat(source="other")
-            gateway.wait_count("delivered_total", 2)
-            gateway.wait_count("skipped_total", 1)
-            wait_for(lambda: "\nloop_gateway_outbox_bytes " in gateway.http.get("/metrics").text)
-            yield gateway, said
-        finally:
-            gateway.stop()
+        wait_for(lambda: gateway.count("redactor_ready"), 200)
+        gateway.consent()
+        settings = {"OPENAI_BASE_URL": f"{gateway.url}/v1", "OPENAI_API_KEY": "none", "MODEL": "small-1"}
+        said = output_of(sys.executable, DEPLOY / "compose/agent.py", env=clean_environment(**settings))
+        gateway.chat(source="other")
+        gateway.wait_count("delivered_total", 2)
+        gateway.wait_count("skipped_total", 1)
+        wait_for(lambda: "\nloop_gateway_outbox_bytes " in gateway.http.get("/metrics").text)
+        yield gateway, said
 
 
 def test_the_compose_agent_is_captured_with_its_tool_call(running):
@@ -159,12 +155,8 @@ def test_the_probe_tells_a_gateway_from_a_refusal_and_from_nothing(running):
     port = running[0].url.rpartition(":")[2]
     probes = [("/readyz", port), ("/healthz", port), ("/absent", port), ("/readyz", str(free_port()))]
     command = [sys.executable, DEPLOY / "docker/probe.py"]
-    assert [subprocess.run([*command, *each], capture_output=True).returncode for each in probes] == [
-        0,
-        0,
-        1,
-        1,
-    ]
+    codes = [subprocess.run([*command, *each], capture_output=True).returncode for each in probes]
+    assert codes == [0, 0, 1, 1]
 
 
 def test_the_alerts_name_only_real_metrics_labels_and_reasons(running):
@@ -213,9 +205,8 @@ def test_compose_accepts_its_file():
     compose = validator("docker compose version", "docker-compose version")
     if output_of(*compose, "version", "--short").startswith("1."):
         pytest.skip("the file needs Compose 2 or later")
-    services = yaml.safe_load(output_of(*compose, "-f", DEPLOY / "compose/compose.yaml", "config"))[
-        "services"
-    ]
+    resolved = output_of(*compose, "-f", DEPLOY / "compose/compose.yaml", "config")
+    services = yaml.safe_load(resolved)["services"]
     assert Path(services["gateway"]["build"]["context"]) == ROOT
     assert services["agent"]["networks"].keys() == services["gateway"]["networks"].keys()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.gateway import Gateway
+from tests.support.gateway import serving
 from tests.support.provider import Provider
 
 SOURCES = {
@@ -14,13 +14,10 @@ SOURCES = {
 def _masking_gateway(tmp_path_factory):
     with Provider() as provider:
         upstreams = {"openai": {"base_url": f"{provider.url}/v1"}}
-        upstreams |= {
-            api: {"base_url": provider.url, "api": api} for api in ("anthropic", "gemini", "bedrock")
-        }
-        gateway = Gateway(tmp_path_factory.mktemp("masking"), "", sources=SOURCES, upstreams=upstreams)
-        gateway.provider = provider
-        yield gateway.start()
-        gateway.stop()
+        for api in ("anthropic", "gemini", "bedrock"):
+            upstreams[api] = {"base_url": provider.url, "api": api}
+        with serving(tmp_path_factory, provider, sources=SOURCES, upstreams=upstreams) as gateway:
+            yield gateway
 
 
 @pytest.fixture

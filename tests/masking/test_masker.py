@@ -11,8 +11,8 @@ from gateway.config import Config
 from gateway.core.context import NO_CONTEXT, Context
 from gateway.core.keyed import Keyed
 from gateway.core.problems import Problems
-from gateway.masking import Restorer
 from gateway.masking import masker as masking
+from gateway.masking.restore import Restorer
 from gateway.redacting.redactors import Redactors
 from gateway.wire import recognise
 from gateway.worker.frames import Ask

@@ -4,24 +4,11 @@ import random
 import pytest
 
 from gateway.core.reasons import Skip, Skipped
-from gateway.masking import Restorer
+from gateway.masking.restore import Restorer
 from gateway.masking.running_text import StandIns
 from gateway.wire import eventstream, recognise, sse
 from tests.wire.answers import BINARY, JSON, SSE, answers
-from tests.wire.support import (
-    BOUNDS,
-    NATIVE,
-    QUIRKS,
-    QUIRKS2,
-    RECORDED,
-    answer,
-    body_of,
-    chunk,
-    converse_stream,
-    encoded,
-    rows,
-    stream,
-)
+from tests.wire.support import BOUNDS, TRAFFIC, answer, body_of, chunk, converse_stream, encoded, stream
 from tests.wire.test_fuzz import mutated_body
 from tests.wire.test_limits import CODECS
 
@@ -67,7 +54,7 @@ def test_a_compressed_answer_is_restored_as_it_comes(encoding, compress):
 
 
 def test_an_answer_without_stand_ins_keeps_every_byte():
-    for row in QUIRKS + QUIRKS2 + rows(RECORDED) + rows(NATIVE):
+    for row in TRAFFIC:
         body = body_of(row)
         assert restored(row["api"], row["content_type"], body, 997, values={"☃": "x"}) == body
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.gateway import Gateway
+from tests.support.gateway import serving
 from tests.support.provider import Provider
 
 
@@ -8,10 +8,9 @@ from tests.support.provider import Provider
 def _pair(tmp_path_factory):
     with Provider() as upstream:
         upstreams = {"provider": {"base_url": f"{upstream.url}/base/v1", "timeout_seconds": 30}}
-        folder = tmp_path_factory.mktemp("proxy")
-        gateway = Gateway(folder, upstream.url, upstreams=upstreams, limits={"body_bytes": "50MB"}).start()
-        yield gateway, upstream
-        gateway.stop()
+        limits = {"body_bytes": "50MB"}
+        with serving(tmp_path_factory, upstream, upstreams=upstreams, limits=limits) as gateway:
+            yield gateway, upstream
         assert "Traceback" not in gateway.log
         assert "Fault while" not in gateway.log
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.gateway import Gateway
+from tests.support.gateway import serving
 from tests.support.server import Reply, Server
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
@@ -19,9 +19,8 @@ def _pair(tmp_path_factory):
         for name, upstream in upstreams.items():
             upstream["base_url"] = f"{server.url}/{name}"
         sources = {"pinned": {"upstream": "openai"}}
-        gateway = Gateway(tmp_path_factory.mktemp("native"), server.url, upstreams=upstreams, sources=sources)
-        yield gateway.start(), server
-        gateway.stop()
+        with serving(tmp_path_factory, server, upstreams=upstreams, sources=sources) as gateway:
+            yield gateway, server
 
 
 @pytest.mark.parametrize("prefix", ["", "/s/support"])

@@ -11,7 +11,7 @@ import pytest
 
 from tests.proxy import raw
 from tests.support import wait_for
-from tests.support.gateway import Gateway
+from tests.support.gateway import serving
 from tests.support.provider import Provider
 from tests.support.server import Reply
 
@@ -21,13 +21,10 @@ HEAD = f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\n".encode()
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    with Provider() as provider:
-        limits = {"stall_seconds": 0.4, "body_bytes": "10MB"}
-        gateway = Gateway(tmp_path_factory.mktemp("strict"), provider.url, limits=limits).start()
-        gateway.provider = provider
+    limits = {"stall_seconds": 0.4, "body_bytes": "10MB"}
+    with Provider() as provider, serving(tmp_path_factory, provider, limits=limits) as gateway:
         yield gateway
-        gateway.stop()
-        assert "Fault" not in gateway.log and '"error"' not in gateway.log
+    assert "Fault" not in gateway.log and '"error"' not in gateway.log
 
 
 def refusal(connection):
@@ -141,8 +138,8 @@ def test_stalled_uploads_share_one_allowance_and_give_way_to_those_that_move(sta
         stalled = [stack.enter_context(raw.connect(gateway)) for _ in range(600)]
         for connection in stalled:
             connection.sendall(raw.request_bytes(CHAT, body=bytes(250_000))[:-1])
-        assert refusal(stalled[0]) == (429, "too_many_large_requests")
-        wait_for(lambda: is_answered(stalled[450]))  # So the gateway has read nearly all of them.
+        wait_for(lambda: sum(map(is_answered, stalled)) > 450)  # So the gateway has read nearly all of them.
+        assert refusal(next(filter(is_answered, stalled))) == (429, "too_many_large_requests")
         assert gateway.chat("long " * 500_000).status_code == 200
         assert psutil.Process(gateway.process.pid).memory_info().rss - before < 100 << 20  # Of 150 MB sent.
 

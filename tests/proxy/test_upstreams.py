@@ -2,16 +2,15 @@ import gzip
 import json
 import select
 import socket
-import ssl
 
 import anthropic
 import openai
 import pytest
-import trustme
 
 from gateway.core.network import proxy_for, tls_context
 from tests.support.provider import Provider
 from tests.support.server import HangUp, Reply, Server
+from tests.support.tls import Certificates
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -88,11 +87,9 @@ def test_the_azure_client_works_with_its_own_key_and_is_captured(start_gateway, 
 
 @pytest.fixture
 def secured(tmp_path):
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    with Provider(tls=context) as server:
-        server.settings = {"base_url": f"{server.url}/v1", "ca_file": str(tmp_path / "ca.pem")}
+    certificates = Certificates(tmp_path)
+    with Provider(tls=certificates.server) as server:
+        server.settings = {"base_url": f"{server.url}/v1", "ca_file": certificates.ca_file}
         yield server
 
 

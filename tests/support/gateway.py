@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import httpx
 import psutil
@@ -159,3 +159,14 @@ class Gateway:
             with suppress(OSError):
                 data += path.read_bytes()
         return data
+
+
+@contextmanager
+def serving(tmp_path_factory, provider, **config):
+    """For a fixture that several tests share: a running gateway, in front of its `.provider`."""
+    gateway = Gateway(tmp_path_factory.mktemp("gateway"), provider.url, **config)
+    gateway.provider = provider
+    try:
+        yield gateway.start()
+    finally:
+        gateway.stop()

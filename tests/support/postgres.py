@@ -33,7 +33,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
-        options += " -c fsync=off -c autovacuum=off -c jit=off"
+        options += " -c fsync=off -c full_page_writes=off -c autovacuum=off -c jit=off"
         self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/log", "--options", options)
 
     def stop(self, mode="fast"):

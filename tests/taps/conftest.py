@@ -3,7 +3,7 @@ import gc
 import pytest
 
 from gateway.taps.exits import drain
-from tests.support.gateway import Gateway
+from tests.support.gateway import serving
 from tests.support.hosted import HostedLoop
 from tests.support.provider import Provider
 from tests.taps.support import MASKED, RESTORED, Tap, write_config
@@ -45,13 +45,8 @@ def masked(config, shared_loop):
 @pytest.fixture(scope="package")
 def shared_proxy(tmp_path_factory, shared_loop):
     shared_loop.consent("default")
-    with Provider() as provider:
-        gateway = Gateway(tmp_path_factory.mktemp("proxy"), provider.url, loop=shared_loop.settings)
-        gateway.provider = provider
-        try:
-            yield gateway.start()
-        finally:
-            gateway.stop()
+    with Provider() as provider, serving(tmp_path_factory, provider, loop=shared_loop.settings) as gateway:
+        yield gateway
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from google.oauth2.credentials import Credentials
 
 from gateway import capture
 from tests.support import wait_for
-from tests.support.gateway import Gateway
+from tests.support.gateway import serving
 from tests.support.native import Echo
 from tests.support.server import Reply
 from tests.support.tls import Certificates
@@ -184,9 +184,8 @@ def gateway(tmp_path_factory, shared_loop, tls, _echo):
     }
     for source in ("plain", MASKED, RESTORED):
         shared_loop.consent(source)
-    started = Gateway(tmp_path_factory.mktemp("sdks"), _echo.url, **settings, **tls.gateway_options)
-    yield started.start()
-    started.stop()
+    with serving(tmp_path_factory, _echo, **settings, **tls.gateway_options) as started:
+        yield started
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ def rows(path):
 
 QUIRKS = rows(Path(__file__).with_name("quirks.jsonl"))
 QUIRKS2 = rows(Path(__file__).with_name("quirks2.jsonl"))
+TRAFFIC = QUIRKS + QUIRKS2 + rows(RECORDED) + rows(NATIVE)
 
 
 def encoded(body):

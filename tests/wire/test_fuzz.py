@@ -13,28 +13,13 @@ from gateway.core.reasons import Skip, Skipped
 from gateway.masking.request import Request
 from gateway.wire import dumps, loads, pair_tool_calls
 from tests.masking.test_request import BEDROCK, CHAT, GEMINI, MESSAGES, OLLAMA, RESPONSES
-from tests.wire.support import (
-    BOUNDS,
-    NATIVE,
-    QUIRKS,
-    QUIRKS2,
-    RECORDED,
-    answer,
-    call,
-    chunk,
-    encoded,
-    prompt,
-    rows,
-    stream,
-)
+from tests.wire.support import BOUNDS, QUIRKS, TRAFFIC, answer, call, chunk, encoded, prompt, stream
 from tests.wire.test_histories import REQUESTS
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 APIS = ("chat", "responses", "messages", "gemini", "bedrock", "ollama")
 ODD = [None, True, 0, -1, 1.5, float("nan"), 10**30, "", "\ud83d", "{", [], {}, [None], [[{}]], {"type": []}]
-SMALL = [
-    row for row in QUIRKS + QUIRKS2 + rows(RECORDED) + rows(NATIVE) if 0 < len(row.get("body", "")) < 12_000
-]
+SMALL = [row for row in TRAFFIC if 0 < len(row.get("body", "")) < 12_000]
 
 
 def mutated(value, rng, rate):

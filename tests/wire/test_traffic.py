@@ -5,22 +5,10 @@ import pytest
 from gateway.core.reasons import Skip
 from gateway.masking.request import Request
 from gateway.wire import Answer, dumps, pair_tool_calls, recognise
-from tests.wire.support import (
-    BOUNDS,
-    NATIVE,
-    QUIRKS,
-    QUIRKS2,
-    RECORDED,
-    answer,
-    body_of,
-    encoded,
-    prompt,
-    rows,
-)
+from tests.wire.support import BOUNDS, QUIRKS2, RECORDED, TRAFFIC, answer, body_of, encoded, prompt
 
 ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="../shared/traffic is absent"))
-ALL = QUIRKS + QUIRKS2 + rows(RECORDED) + rows(NATIVE)
-ALL += [{**row, **each} for row in QUIRKS2 if row["name"] == "pause-turn" for each in row["earlier"]]
+ALL = TRAFFIC + [{**row, **each} for row in QUIRKS2 if row["name"] == "pause-turn" for each in row["earlier"]]
 # References are resolved from the store, which tests/capturing covers.
 ROWS = [
     pytest.param(row, id=row["name"]) for row in ALL if row["status"] < 300 and "item-ref" not in row["name"]
