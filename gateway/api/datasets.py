@@ -21,8 +21,8 @@ from gateway.datasets import built, shapes
 from gateway.datasets.exporting import watched
 from gateway.datasets.importing.faults import Fault, listing
 from gateway.datasets.importing.importer import Importer
-from gateway.datasets.importing.logs import Record
 from gateway.datasets.importing.outcomes import IMPORTED, PRESENT, Outcome
+from gateway.datasets.importing.records import Record
 from gateway.datasets.importing.rows import row_of
 from gateway.datasets.options import CHOICES, Options
 from gateway.datasets.serving import elsewhere

@@ -20,9 +20,8 @@ from gateway import wire
 from gateway.core.errors import UserError
 from gateway.datasets.importing import outcomes
 from gateway.datasets.importing.faults import Fault
-from gateway.datasets.importing.logs import Record
-from gateway.datasets.importing.logs.groups import Groups
 from gateway.datasets.importing.reading import Reading
+from gateway.datasets.importing.records import Groups, Record
 from tests.datasets.support import says, system, user
 from tests.wire.support import call
 from tests.wire.test_fuzz import mutated

@@ -9,12 +9,13 @@ import pytest
 
 from gateway import wire
 from gateway.core.reasons import Skip
-from gateway.datasets.importing import files, json_rows
-from gateway.datasets.importing.faults import BadRow, Fault
-from gateway.datasets.importing.rows import entry_of
+from gateway.datasets.importing import files, json_rows, outcomes
+from gateway.datasets.importing.faults import Fault
+from gateway.datasets.importing.records import Record
 from tests.datasets.support import says, system, user
 from tests.wire.support import NATIVE, QUIRKS, RECORDED, answer, call, prompt, rows
 
+BOUNDS = wire.Bounds(1 << 20, 32, 1 << 20)
 ROWS = [{"messages": [user(f'Grüße "{n}" ]}},\u2028\n' * n), says("ok")], "n": n * 1.5} for n in range(1, 30)]
 LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]
 
@@ -22,11 +23,12 @@ LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]
 def read(data, most=1 << 20):
     data = data.encode() if isinstance(data, str) else data
     found = files.records_in(io.BytesIO(data), most, lambda cells: False)
-    return [(int(place[5:]), row.fault if isinstance(row, BadRow) else row) for place, row in found]
+    return [(int(place[5:]), row) for place, row in found]
 
 
-def entry(row):
-    return entry_of(row, wire.Bounds(1 << 20, 32, 1 << 20))
+def entry(row, bounds=BOUNDS):
+    [outcome] = outcomes.read([Record("", row)], bounds, retention_days=10**5)
+    return outcome.entry or outcome.result
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -87,6 +89,7 @@ def test_a_line_that_is_no_row_is_one_fault(line, fault):
     [
         list,
         lambda rows: {"object": "list", "data": rows, "has_more": False},
+        lambda rows: {"meta": {"page": 1}, "total": 9, "data": rows},
         lambda rows: {"resourceSpans": [{"resource": {}, "scopeSpans": [{"spans": rows, "schemaUrl": ""}]}]},
     ],
 )
@@ -266,10 +269,9 @@ def test_whatever_is_not_read_is_named():
 @pytest.mark.parametrize("row", [each for each in rows(RECORDED) + rows(NATIVE) + QUIRKS if "body" in each])
 def test_a_logged_call_reads_as_it_would_have_in_passing(row):
     passed = answer(row["api"], row["body"].encode(), to=row["request"])
-    try:
-        found = entry_of({"request": row["request"], "response": row["body"]}, wire.Bounds())
-    except BadRow as bad:
-        assert isinstance(passed, Skip) or passed.postponed or bad.fault is Fault.MISSING_HISTORY
+    found = entry({"request": row["request"], "response": row["body"]}, wire.Bounds())
+    if isinstance(found, Fault):
+        assert isinstance(passed, Skip) or passed.postponed or found is Fault.MISSING_HISTORY
     else:
         history, calls = wire.pair_tool_calls(prompt(row["api"], row["request"]).messages, passed.tool_calls)
         assert (found.messages, found.tools) == (history, prompt(row["api"], row["request"]).tools)
@@ -309,6 +311,4 @@ def test_a_time_may_be_written_in_any_usual_way(given):
     ],
 )
 def test_a_row_that_cannot_be_read_says_why(row, fault):
-    with pytest.raises(BadRow) as caught:
-        entry(row)
-    assert caught.value.fault is fault
+    assert entry(row) is fault

@@ -13,10 +13,7 @@ from gateway.wire.formats.bedrock import is_typed
 from gateway.wire.jsonio import Object, count, listed, obj, objects, string
 
 _HISTORIES = ("messages", "contents", "input")
-_READ = (
-    "model system systeminstruction instructions tools functions toolconfig responseformat user "
-    "previousresponseid"
-)
+_READ = "model system systeminstruction instructions tools functions toolconfig responseformat user"
 #: What shows the API of a stream's events.
 _STREAMS = {
     "responses": re.compile(r'"type":\s*"response\.'),
@@ -77,8 +74,7 @@ def _api_of_a_body(body: Object) -> str:
 def settings_of(request: Object, place: str) -> set[str]:
     """The names of its fields that no trace holds."""
     fields = Fields(request, place)
-    for name in (*_HISTORIES, *_READ.split()):
-        fields.take(name)
+    fields.drop(*_HISTORIES, *_READ.split(), "previousresponseid")
     return fields.unread()
 
 
@@ -87,10 +83,8 @@ def read_request(request: Object, answered_in: str, turns: Turns) -> Prompt:
     turns.note(history)
     api = _api_of_a_request(request, answered_in)
     if api == "chat" and request.get("messages"):  # A relay's log may mix shapes.
-        request = {
-            **request,
-            "messages": turns.of(request.get("system"), "system") + turns.messages(listed(history)),
-        }
+        said = turns.of(request.get("system"), "system") + turns.messages(listed(history))
+        request = request | {"messages": said}
     return turns.prompt(api, request, Fault.BAD_CALL)
 
 

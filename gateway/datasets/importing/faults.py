@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from enum import Enum
-from itertools import dropwhile
 
 _MOST_NAMES = 30
 #: What a field or a column may be called. Anything else in its place may be somebody's words.
@@ -16,9 +15,7 @@ class Fault(Enum):
     CUT_SHORT = "The file ends before its array does."
     TOO_LARGE = "It is larger or deeper than `limits.exchange_bytes` and `limits.json_depth` allow."
     NOT_AN_OBJECT = "It is not a JSON object."
-    BAD_QUOTES = (
-        "A cell opens with a quote and does not end with one. Quote it whole, doubling quotes inside."
-    )
+    BAD_QUOTES = "A cell opens with a quote and does not end with one. Quote it whole, doubling inner quotes."
     MORE_CELLS = "It has more cells than the header. Put quotes around a cell that holds the separator."
     NOT_A_CONVERSATION = "It is not a conversation. Give `messages`, a `question`, or a logged `request`."
     BAD_MESSAGE = "A message lacks its text or a known role, such as system, user, assistant or tool."
@@ -52,10 +49,7 @@ class Fault(Enum):
     @property
     def is_usual(self) -> bool:
         """Whether any sound log has such rows."""
-        return self in _USUAL
-
-
-_USUAL = frozenset(dropwhile(lambda fault: fault is not Fault.FAILED_CALL, Fault))
+        return list(Fault).index(self) >= list(Fault).index(Fault.FAILED_CALL)
 
 
 class BadRow(Exception):

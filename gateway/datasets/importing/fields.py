@@ -41,27 +41,12 @@ NAMES = {
 }
 #: Before a field's name, in a row: `--column` chose this value, or none.
 CHOSEN = "="
-_YES_OR_NO = {
-    **dict.fromkeys(("true", "1", "yes", "y", "good", "accepted", "up", "thumbsup", "correct", "👍"), True),
-    **dict.fromkeys(
-        ("false", "0", "-1", "no", "n", "bad", "rejected", "down", "thumbsdown", "incorrect", "👎"), False
-    ),
-}
+_YES = ("true", "1", "yes", "y", "good", "accepted", "up", "thumbsup", "correct", "👍")
+_NO = ("false", "0", "-1", "no", "n", "bad", "rejected", "down", "thumbsdown", "incorrect", "👎")
 #: No time in seconds is this large, so it counts thousandths or less.
 _FINER_FROM = 1e11
 _SLASHED = re.compile(r"(\d\d?)/(\d\d?)/(?=\d\d)")
-_DAYS = (
-    "%d.%m.%y",
-    "%Y/%m/%d",
-    "%d.%m.%Y",
-    "%d/%m/%Y",
-    "%m/%d/%Y",
-    "%d/%m/%y",
-    "%m/%d/%y",
-    "%d-%b-%Y",
-    "%d %b %Y",
-    "%b %d %Y",
-)
+_DAYS = "%d.%m.%y,%d.%m.%Y,%Y/%m/%d,%d/%m/%Y,%m/%d/%Y,%d/%m/%y,%m/%d/%y,%d-%b-%Y,%d %b %Y,%b %d %Y"
 _HOURS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -71,9 +56,7 @@ def plain(name: str) -> str:
 
 
 def is_given(value: Any) -> bool:
-    return (
-        value is not None and value != "" and value != [] and value != {} and value == value
-    )  # NaN is a gap.
+    return value not in (None, "", [], {}) and value == value  # NaN is a gap.
 
 
 class Fields:
@@ -93,10 +76,13 @@ class Fields:
             return self._given[self._names.pop(name)]
         return None
 
+    def drop(self, *names: str) -> None:
+        """Count each as read."""
+        for name in names:
+            self.take(name)
+
     def field(self, field: str) -> Any:
-        if CHOSEN + field in self._given:
-            return self.take(plain(CHOSEN + field))
-        return self.take(*NAMES[field])
+        return self.take(plain(CHOSEN + field)) if self.is_chosen(field) else self.take(*NAMES[field])
 
     def is_chosen(self, field: str) -> bool:
         return CHOSEN + field in self._given
@@ -121,7 +107,8 @@ def nested(value: Any) -> Object:
 
 
 def yes_or_no(value: Any) -> bool | None:
-    return _YES_OR_NO.get(re.sub(r"[\s_]|\b-\b|[.,]0+$", "", str(value).lower()))
+    word = re.sub(r"[\s_]|\b-\b|[.,]0+$", "", str(value).lower())
+    return word in _YES if word in _YES + _NO else None
 
 
 def id_of(value: Any) -> str:
@@ -158,7 +145,7 @@ def day_first(times: Iterable[str]) -> Callable[[str], str]:
 def _as_a_sheet_writes(text: str) -> float:
     readings = set()
     hours = [each for each in _HOURS if each.count(":") == text.count(":")]
-    for form in (day + hour for day in _DAYS for hour in hours):
+    for form in (day + hour for day in _DAYS.split(",") for hour in hours):
         with suppress(ValueError):
             readings.add(datetime.strptime(text, form).replace(tzinfo=UTC).timestamp())
     if len(readings) != 1:

@@ -9,12 +9,14 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, repeat
-from typing import Any, BinaryIO, TextIO, cast
+from typing import Any, BinaryIO, TextIO
 
 from gateway.core.errors import UserError
-from gateway.datasets.importing.faults import BadRow, Fault, listing
+from gateway.datasets.importing.faults import Fault, listing
 from gateway.datasets.importing.fields import NAMES, day_first, plain
 from gateway.datasets.importing.json_rows import UNDECODED, json_rows
+
+NAME_THE_COLUMNS = "Say which is which, as in `--column question=NAME --column answer=NAME`."
 
 _HEAD, _MOST_TITLE_ROWS = 1 << 16, 30
 _SEPARATORS = ",;\t|"
@@ -23,13 +25,14 @@ _OTHER_FILES = {
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV (UTF-8)",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV (UTF-8)",
     b"SQLite format": "a SQLite database. Export its table as CSV or JSON",
-    **dict.fromkeys(
-        (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "compressed, but not by gzip. Unpack it first"
-    ),
+    **dict.fromkeys((b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "compressed, but not by gzip. Unpack it"),
     b"%PDF": "a PDF. Give JSONL, JSON, CSV or Parquet",
 }
 _LOOK_AHEAD = 1 << 20
 _PARQUET_ROWS = 64
+
+#: Each with its line.
+_Rows = Iterator[tuple[int, Any]]
 
 
 class NotUnderstood(UserError):
@@ -37,14 +40,14 @@ class NotUnderstood(UserError):
 
 
 def records_in(file: BinaryIO, most: int, known_in: Callable[[list[str]], int]) -> Iterator[tuple[str, Any]]:
-    """Each with its place. One that can't be read, or is longer than `most`, comes as a BadRow.
+    """Each with its place. One that can't be read, or is longer than `most`, comes as its Fault.
 
     `known_in` counts the known names among a line's cells, which shows the header of a table.
     """
     try:
         head, file = _peeked(file)
         if head.startswith(b"\x1f\x8b"):
-            head, file = _peeked(cast(BinaryIO, gzip.GzipFile(fileobj=file)))
+            head, file = _peeked(gzip.GzipFile(fileobj=file))
         if head.startswith(b"PAR1"):
             yield from ((f"row {number}", row) for number, row in enumerate(_parquet_rows(file), 1))
         else:
@@ -55,32 +58,13 @@ def records_in(file: BinaryIO, most: int, known_in: Callable[[list[str]], int]) 
         raise NotUnderstood("is a gzip file that is cut short or damaged. Fetch it again.") from None
 
 
-def _peeked(file: BinaryIO) -> tuple[bytes, BinaryIO]:
-    head = file.read(_HEAD)
-    with suppress(OSError):
-        file.seek(0)
-        return head, file
-    return head, io.BufferedReader(_Rewound(head, file))
+def _peeked(file: Any) -> tuple[bytes, BinaryIO]:
+    """A pipe can't be rewound."""
+    buffered = io.BufferedReader(file, _HEAD)
+    return buffered.peek(), buffered
 
 
-class _Rewound(io.RawIOBase):
-    """A pipe, with what has been read from it put back."""
-
-    def __init__(self, head: bytes, rest: BinaryIO) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-
-def _text_rows(
-    head: bytes, file: BinaryIO, most: int, known_in: Callable[[list[str]], int]
-) -> Iterator[tuple[int, Any]]:
+def _text_rows(head: bytes, file: BinaryIO, most: int, known_in: Callable[[list[str]], int]) -> _Rows:
     if other := next((what for start, what in _OTHER_FILES.items() if head.startswith(start)), None):
         raise NotUnderstood(f"is {other}.")
     encoding = json.detect_encoding(head)
@@ -100,19 +84,11 @@ def _text_rows(
     if _STARTS_A_ROW.search(start):
         return json_rows(text, most)
     widest = max((cells for rows in tables.values() for _, cells in rows[:1]), key=len, default=[])
-    if "\0" in start or start.lstrip().startswith("<") or len(widest) < 2:
-        kind = (
-            "binary data"
-            if "\0" in start
-            else "HTML or XML"
-            if start.lstrip().startswith("<")
-            else "plain text"
-        )
-        raise NotUnderstood(f"looks like {kind}. Give JSONL, JSON, Parquet, or CSV with a header.")
+    kind = "binary data" if "\0" in start else "HTML or XML" if start.lstrip().startswith("<") else None
+    if kind or len(widest) < 2:
+        fix = "Give JSONL, JSON, Parquet, or CSV with a header."
+        raise NotUnderstood(f"looks like {kind or 'plain text'}. {fix}")
     raise NotUnderstood(f"looks like a table, with the columns: {listing(widest)}. {NAME_THE_COLUMNS}")
-
-
-NAME_THE_COLUMNS = "Say which is which, as in `--column question=NAME --column answer=NAME`."
 
 
 def _first_rows(start: str, separator: str) -> list[tuple[int, list[str]]]:
@@ -125,10 +101,10 @@ def _first_rows(start: str, separator: str) -> list[tuple[int, list[str]]]:
     return [row for row in rows if sum(map(bool, row[1])) > 1] or rows[:1]
 
 
-def _csv_rows(text: TextIO, header_line: int, separator: str, most: int) -> Iterator[tuple[int, Any]]:
+def _csv_rows(text: TextIO, header_line: int, separator: str, most: int) -> _Rows:
     csv.field_size_limit(max(most, csv.field_size_limit()))
-    lines = islice(iter(lambda: text.readline(most + 1), ""), header_line - 1, None)
-    reader = csv.reader(map(_whole(most), lines), delimiter=separator, skipinitialspace=True, strict=True)
+    lines = islice(_lines(text, most), header_line - 1, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     header: list[str] = []
     above = {"lines above the header": True} if header_line > 1 else {}
     while True:
@@ -138,21 +114,21 @@ def _csv_rows(text: TextIO, header_line: int, separator: str, most: int) -> Iter
         except StopIteration:
             return
         except csv.Error:
-            yield line, BadRow(Fault.BAD_QUOTES)
+            yield line, Fault.BAD_QUOTES
             continue
         if not header:
             header = _checked(cells)
         elif any(map(UNDECODED.search, cells)):
-            yield line, BadRow(Fault.NOT_UTF8)
+            yield line, Fault.NOT_UTF8
         elif any(cells[len(header) :]):
-            yield line, BadRow(Fault.MORE_CELLS)
+            yield line, Fault.MORE_CELLS
         elif any(cells) and cells != header and cells != ["```"]:
             names = (name or f"column {number}" for number, name in enumerate(header, 1))
             yield line, dict(zip(names, chain(cells, repeat("")), strict=False)) | above
             above = {}
 
 
-def _with_clear_dates(rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+def _with_clear_dates(rows: _Rows) -> _Rows:
     first, size = [], 0
     while size < _LOOK_AHEAD and (numbered := next(rows, None)):
         first.append(numbered)
@@ -164,13 +140,11 @@ def _with_clear_dates(rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, An
         yield line, row | {name: clear[name](row[name]) for name in clear} if type(row) is dict else row
 
 
-def _whole(most: int) -> Callable[[str], str]:
-    def check(line: str) -> str:
+def _lines(text: TextIO, most: int) -> Iterator[str]:
+    while line := text.readline(most + 1):
         if len(line) > most:
             raise NotUnderstood("has a line longer than `limits.exchange_bytes`. Remove it, or raise that.")
-        return line
-
-    return check
+        yield line
 
 
 def _checked(header: list[str]) -> list[str]:
@@ -199,9 +173,7 @@ def _parquet_rows(file: BinaryIO) -> Iterator[Any]:
 def _as_json(value: Any) -> Any:
     """A column of objects gives each the keys of all, so those without a value go."""
     if isinstance(value, dict):
-        return {
-            str(key): _as_json(each) for key, each in value.items() if each is not None or key == "content"
-        }
+        return {str(key): _as_json(it) for key, it in value.items() if it is not None or key == "content"}
     if isinstance(value, list | tuple):
         return list(map(_as_json, value))
     if isinstance(value, bytes):

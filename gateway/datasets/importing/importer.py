@@ -14,8 +14,8 @@ from gateway.core.keyed import USER_LABEL
 from gateway.core.reasons import Skip
 from gateway.core.values import Json, iso
 from gateway.datasets.importing.faults import Fault
-from gateway.datasets.importing.logs import Record
 from gateway.datasets.importing.outcomes import IMPORTED, PRESENT, READY, Outcome, read
+from gateway.datasets.importing.records import Record
 from gateway.datasets.importing.rows import Entry
 from gateway.delivery.backend import Backend
 from gateway.intake.reading import Posted
@@ -42,15 +42,10 @@ class Importer:
     def __init__(self, backend: Backend, pipeline: Pipeline, source: str, about: Json) -> None:
         consent = paging.with_retries(backend.loop.consent, source)
         if not consent.enabled:
-            fix = f"Switch it on first, with `loop-gateway consent on {source}`."
-            raise Refusal(
-                403, "NO_CONSENT", f"The source {source} has no consent, so nothing was imported. {fix}"
-            )
-        self._backend = backend
-        self._pipeline = pipeline
-        self._keyed = backend.store.keyed
-        self._source = source
-        self._about = about
+            what = f"The source {source} has no consent, so nothing was imported."
+            raise Refusal(403, "NO_CONSENT", f"{what} Switch it on with `loop-gateway consent on {source}`.")
+        self._backend, self._pipeline, self._keyed = backend, pipeline, backend.store.keyed
+        self._source, self._about = source, about
         self._retention_days = consent.retention_days
 
     def run(self, records: Iterable[Record]) -> Iterator[Outcome]:

@@ -8,8 +8,7 @@ from gateway import wire
 from gateway.core.errors import Refusal
 from gateway.core.values import DAY
 from gateway.datasets.importing.faults import BadRow, Fault
-from gateway.datasets.importing.logs.groups import Groups, opened_groups
-from gateway.datasets.importing.logs.record import Record
+from gateway.datasets.importing.records import Groups, Record
 from gateway.datasets.importing.rows import Entry, entry_of
 
 READY, IMPORTED, PRESENT = "would_import", "imported", "already_present"
@@ -36,7 +35,7 @@ class _Unseen(Exception):
 def read(records: Iterable[Record], bounds: wire.Bounds, retention_days: float) -> Iterator[Outcome]:
     """One for each, in order, except that a turn waits for its `previous_response_id`."""
     oldest = time.time() - retention_days * DAY
-    with opened_groups() as groups:
+    with Groups() as groups:
         for record in records:
             for outcome in _with_followers(record, groups, bounds):
                 created_at = outcome.entry and outcome.entry.created_at

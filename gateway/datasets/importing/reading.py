@@ -12,12 +12,11 @@ from gateway.datasets.importing import logs
 from gateway.datasets.importing.faults import listing
 from gateway.datasets.importing.fields import CHOSEN, NAMES, nested, plain
 from gateway.datasets.importing.files import NotUnderstood, records_in
-from gateway.datasets.importing.logs import Record, langfuse
+from gateway.datasets.importing.logs import langfuse
+from gateway.datasets.importing.records import Record
 from gateway.wire.jsonio import Object
 
-_ASKING = frozenset(
-    (*NAMES["question"], *NAMES["messages"], *NAMES["chosen"], "assistant", "modelinput", "traceid")
-)
+_ASKING = {*NAMES["question"], *NAMES["messages"], *NAMES["chosen"], "assistant", "modelinput", "traceid"}
 _KNOWN = _ASKING.union(*NAMES.values())
 #: JSON's rows need not all have the same keys, so a column is sought in this many.
 _FIRST_ROWS = 20
@@ -53,7 +52,7 @@ class Reading:
                 first = list(islice(found, _FIRST_ROWS if self._columns else 1))
                 self._check([row for _, row in first if type(row) is dict])
                 for place, row in chain(first, found):
-                    yield Record(place + of_file, self._with_columns(row) if type(row) is dict else row)
+                    yield Record(place + of_file, self._with_columns(row))
             except NotUnderstood as error:
                 raise UserError(f"{'The input' if path == '-' else repr(path)} {error}") from None
 
@@ -64,22 +63,21 @@ class Reading:
 
     def _check(self, rows: list[Object]) -> None:
         self.names = self.names or [name for row in rows[:1] for name in row]
-        for field, name in self._columns.items() if rows else ():
-            is_a_score = field == "label" and any(map(langfuse.is_its, rows))
-            if name and not is_a_score and not any(_found(row, name) for row in rows):
+        for name in self._columns_of(rows).values() if rows else ():
+            if name and not any(_found(row, name) for row in rows):
                 raise NotUnderstood(f"has no column {name!r}. It has: {listing(chain.from_iterable(rows))}.")
 
-    def _with_columns(self, row: Object) -> Object:
-        columns = self._columns.items()
-        if "label" in self._columns and langfuse.is_its(row):
-            columns = {field: name for field, name in columns if field != "label"}.items()
-        chosen = {CHOSEN + field: next(iter(_found(row, name)), None) for field, name in columns}
-        taken = {plain(name) for _, name in columns if name}
-        return (
-            {name: value for name, value in row.items() if plain(name) not in taken} | chosen
-            if chosen
-            else row
-        )
+    def _columns_of(self, rows: list[Object]) -> Mapping[str, str]:
+        """For Langfuse's rows, `label` names a score."""
+        is_a_score = "label" in self._columns and any(map(langfuse.is_its, rows))
+        return {field: name for field, name in self._columns.items() if field != "label" or not is_a_score}
+
+    def _with_columns(self, row: Any) -> Any:
+        if type(row) is not dict or not (columns := self._columns_of([row])):
+            return row
+        chosen = {CHOSEN + field: next(iter(_found(row, name)), None) for field, name in columns.items()}
+        taken = {plain(name) for name in columns.values() if name}
+        return {name: value for name, value in row.items() if plain(name) not in taken} | chosen
 
 
 def _found(row: Object, name: str) -> list[Any]:

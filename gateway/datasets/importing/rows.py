@@ -51,14 +51,10 @@ class Entry(NamedTuple):
         return "answered" if self.answer else "unanswered"
 
 
-def _no_history(response_id: str) -> Entry:
-    raise BadRow(Fault.MISSING_HISTORY)
-
-
-def entry_of(row: Any, bounds: wire.Bounds, earlier: Callable[[str], Entry] = _no_history) -> Entry:
+def entry_of(row: Any, bounds: wire.Bounds, earlier: Callable[[str], Entry]) -> Entry:
     """Raises BadRow. `earlier` gives the entry that a `previous_response_id` names."""
     if not isinstance(row, dict):
-        raise row if isinstance(row, BadRow) else BadRow(Fault.NOT_AN_OBJECT)
+        raise BadRow(row if isinstance(row, Fault) else Fault.NOT_AN_OBJECT)
     try:
         jsonio.check_depth(row, bounds.json_depth)
         return _Reading(row, bounds).entry(earlier)
@@ -75,14 +71,12 @@ class _Reading:
         self._metadata = Fields(nested(self._fields.take("metadata")), "metadata.")
 
     def entry(self, earlier: Callable[[str], Entry]) -> Entry:
-        fields = self._fields
         said, corrections = self._dialogue()
-        conversation_id = self._id("conversation_id") or self._prompt.conversation_id or ""
-        user = self._id("user") or self._prompt.user or ""
-        instructions = (
-            self._prompt.instructions if self._prompt.messages else int(said[0]["role"] == "system")
-        )
-        if previous := identifier(fields.take("previousresponseid")) or self._prompt.previous_response_id:
+        fields, logged = self._fields, self._prompt
+        conversation_id = self._id("conversation_id") or logged.conversation_id or ""
+        user = self._id("user") or logged.user or ""
+        instructions = logged.instructions if logged.messages else int(said[0]["role"] == "system")
+        if previous := identifier(fields.take("previousresponseid")) or logged.previous_response_id:
             parent = earlier(previous)
             history = [*parent.messages[parent.instructions :], *filter(None, [parent.answer])]
             said[instructions:instructions] = history
@@ -91,18 +85,18 @@ class _Reading:
         prompt = self._turns.prompt("chat", {"messages": said, "tools": tools})
         if type(tools) is str or len(prompt.tools) < len(listed(tools)):
             self._turns.unread.add("tools that are no functions")
-        messages = self._weighted(wire.pair_tool_calls(prompt.messages, [])[0])
+        messages, _ = wire.pair_tool_calls(prompt.messages, [])
+        self._weigh(messages)
         answer = messages.pop() if messages and messages[-1]["role"] == "assistant" else None
         if not any(each["content"].strip() for each in messages):
             raise BadRow(Fault.NO_QUESTION)
-        truth = fields.field("ground_truth")
-        if truth is not None and type(truth) is not str:
+        if not isinstance(truth := fields.field("ground_truth"), str | None):
             truth = content.json_text(truth)
-        wanted = self._prompt.response_format or content.response_format(fields.take("responseformat"))
+        wanted = fields.take("responseformat")
         metadata = {
             "finish_reason": self._answer.finish_reason or string(fields.take("finishreason")),
-            "response_format": wanted,
-            "other_speakers": list(self._prompt.others or prompt.others),
+            "response_format": logged.response_format or content.response_format(wanted),
+            "other_speakers": list(logged.others or prompt.others),
         }
         counts = {
             name: count(fields.take(name.replace("_", ""))) or getattr(self._answer, name)
@@ -112,10 +106,10 @@ class _Reading:
         return Entry(
             messages,
             answer,
-            prompt.tools or self._prompt.tools,
+            prompt.tools or logged.tools,
             self._feedback(answer, self._read_alone(corrections[-1:])),
             jsonio.valid_unicode(truth or ""),
-            identifier(fields.field("model")) or self._prompt.model or self._answer.model or "",
+            identifier(fields.field("model")) or logged.model or self._answer.model or "",
             conversation_id,
             user,
             time_of(fields.field("created_at")) or self._answered_at,
@@ -138,11 +132,10 @@ class _Reading:
             raise BadRow(Fault.FAILED_CALL)
         response = calls.response_in(given, to_a_request=bool(calls.request_in(fields.peek(*_REQUESTS[:-1]))))
         if given is None and fields.peek("choices") and (response := calls.response_in(self._row)):
-            for name in ("choices", "object", "usage"):  # A stored completion, with its messages beside it.
-                fields.take(name)
-        asked = self._asked(response[0] if response else "") or turns.of(
-            fields.take("user") if has_user_column else None, "user"
-        )
+            fields.drop("choices", "object", "usage")  # A stored completion, with its messages beside it.
+        asked = self._asked(response[0] if response else "")
+        if not asked and has_user_column:
+            asked = turns.of(fields.take("user"), "user")
         if response:
             created = Fields(obj(response[1])).peek("created", "createdat", "createtime")
             with suppress(BadRow):  # Some servers leave it at 0.
@@ -176,8 +169,7 @@ class _Reading:
                 return self._requested(request, answered_in)
         own = ("contents", "toolconfig", "instructions")
         if any(map(fields.peek, own)) and (request := calls.request_in(self._row)):  # The row is a request.
-            for name in (*own, "messages", "input", "system", "systeminstruction", "tools"):
-                fields.take(name)
+            fields.drop(*own, "messages", "input", "system", "systeminstruction", "tools")
             return self._requested(request, answered_in)
         return turns.of(fields.field("system"), "system") + self._history() + self._question()
 
@@ -223,15 +215,12 @@ class _Reading:
         turns = self._turns.prompt("chat", {"messages": [{"role": "user", "content": "-"}, *said]}).messages
         return turns[1] if len(turns) > 1 else None
 
-    def _weighted(self, messages: list[Message]) -> list[Message]:
+    def _weigh(self, messages: list[Message]) -> None:
         """An answer that is not to be trained on keeps saying so."""
         barred = {_words(self._read_alone([each])) for each in self._turns.untrained}
-        return [
-            {**each, "weight": 0}
-            if barred and each["role"] == "assistant" and _words(each) in barred
-            else each
-            for each in messages
-        ]
+        for message in messages if barred else ():
+            if message["role"] == "assistant" and _words(message) in barred:
+                message["weight"] = 0
 
     def _feedback(self, answer: Message | None, correction: Message | None) -> Json:
         fields = self._fields
@@ -244,11 +233,8 @@ class _Reading:
                 label = fields.take(name)
         if correction:
             called = {"tool_calls": correction["tool_calls"]} if correction.get("tool_calls") else {}
-            feedback = {
-                "verdict": "corrected" if answer else "gold",
-                "correction": correction["content"],
-                **called,
-            }
+            verdict = "corrected" if answer else "gold"
+            feedback = {"verdict": verdict, "correction": correction["content"], **called}
         elif label is None and not is_barred:
             return {}
         elif is_barred or (is_good := yes_or_no(label)) is not None:
@@ -259,10 +245,8 @@ class _Reading:
         return feedback | ({"reason": jsonio.valid_unicode(reason)} if reason else {})
 
     def _id(self, field: str) -> str:
-        given = self._fields.field(field)
-        return id_of(
-            self._metadata.field(field) if given is None and not self._fields.is_chosen(field) else given
-        )
+        given, is_chosen = self._fields.field(field), self._fields.is_chosen(field)
+        return id_of(self._metadata.field(field) if given is None and not is_chosen else given)
 
 
 def _conversation_in(output: Any) -> Any:
@@ -275,9 +259,8 @@ def _conversation_in(output: Any) -> Any:
 
 
 def _words(answer: Message | None) -> bytes:
-    return wire.dumps(
-        [obj(answer).get("content"), [each["function"] for each in obj(answer).get("tool_calls", ())]]
-    )
+    called = [each["function"] for each in obj(answer).get("tool_calls", ())]
+    return wire.dumps([obj(answer).get("content"), called])
 
 
 def row_of(trace: Json) -> Json:

@@ -21,32 +21,15 @@ _ROLES = {
 }
 _BODIES = ("content", "value", "parts", "content_parts")
 _SAYING = frozenset((*_BODIES, "tool_calls", "function_call", "refusal"))
-_KEYS_READ = _SAYING | {
-    "role",
-    "from",
-    "type",
-    "tool_call_id",
-    "is_error",
-    "weight",
-    "train",
-    "finish_reason",
-}
+_ABOUT = ("role", "from", "type", "tool_call_id", "is_error", "weight", "train", "finish_reason")
 #: The Responses API's items that are no messages.
 _ITEMS = ("_call", "_call_output", "reasoning", "item_reference")
-_CALLS, _RESULTS = (
-    ("tool_use", "tool_call", "tool-call"),
-    ("tool_result", "tool_call_response", "tool-result"),
-)
-_PARTS_READ = frozenset(
-    (*_CALLS, *_RESULTS, "text", "input_text", "output_text", "refusal", "search_result", "json")
-) | {"toolUse", "toolResult", "functionCall", "functionResponse", "function_call", "function_response"}
-_ITEMS_READ = (
-    "message",
-    "function_call",
-    "function_call_output",
-    "custom_tool_call",
-    "custom_tool_call_output",
-)
+_ITEMS_READ = ("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output")
+_CALLS = ("tool_use", "tool_call", "tool-call")
+_RESULTS = ("tool_result", "tool_call_response", "tool-result")
+_PARTS_READ = {*_CALLS, *_RESULTS, "text", "input_text", "output_text", "refusal", "search_result", "json"}
+_PARTS_READ |= {"toolUse", "toolResult"}  # Bedrock's, and then Gemini's.
+_PARTS_READ |= {"functionCall", "functionResponse", "function_call", "function_response"}
 _SKIPS = {Skip.TOO_LARGE: Fault.TOO_LARGE, Skip.UNSUPPORTED_API: Fault.NOT_A_CHAT}
 
 
@@ -70,9 +53,8 @@ class Turns:
             raise BadRow(Fault.BAD_MESSAGE)
         if type(given) is list and len(given) == 1 and type(given[0]) is str:
             given = given[0]
-        return self.messages(
-            [{"role": role, "content": given if type(given) is str else content.json_text(given)}]
-        )
+        text = given if type(given) is str else content.json_text(given)
+        return self.messages([{"role": role, "content": text}])
 
     def messages(self, given: list[Any]) -> list[Message]:
         self.note(given)
@@ -95,24 +77,23 @@ class Turns:
 
     def note(self, given: Any) -> None:
         for message in objects(given):
-            if _is_item(message):
-                self.unread |= {f"message.{message['type']}"} - {f"message.{each}" for each in _ITEMS_READ}
-                continue
-            self.unread.update(
-                f"message.{key}" for key in message.keys() - _KEYS_READ if is_given(message[key])
-            )
-            if _role(message) and False in (
-                yes_or_no(message.get("weight")),
-                yes_or_no(message.get("train")),
-            ):
+            self.unread.update(f"message.{each}" for each in _unread_in(message))
+            weights = map(yes_or_no, (message.get("weight"), message.get("train")))
+            if False in weights and _role(message):
                 self.untrained += (each for each in _message(message) if each["role"] == "assistant")
-            body = _body(message)
-            if _role(message) == "assistant" and type(body) is str and without_reasoning(body) != body:
-                self.unread.add("message.reasoning")
-            for part in objects(body) if _role(message) != "tool" else ():
-                kind = "thought" if part.get("thought") else string(part.get("type"))
-                kinds = {kind} if kind else {key for key in part if is_given(part[key])}
-                self.unread.update(f"message.{each}" for each in kinds - _PARTS_READ)
+
+
+def _unread_in(message: Object) -> set[str]:
+    if _is_item(message):
+        return {message["type"]}.difference(_ITEMS_READ)
+    unread = {key for key in message if is_given(message[key])}.difference(_SAYING, _ABOUT)
+    role, body = _role(message), _first(message, *_BODIES)
+    if role == "assistant" and type(body) is str and without_reasoning(body) != body:
+        unread.add("reasoning")
+    for part in objects(body) if role != "tool" else ():
+        kind = "thought" if part.get("thought") else string(part.get("type"))
+        unread |= ({kind} if kind else {key for key in part if is_given(part[key])}) - _PARTS_READ
+    return unread
 
 
 def are_messages(value: Any) -> bool:
@@ -139,12 +120,8 @@ def api_of(given: list[Object]) -> str:
 
 
 def _is_item(given: Object) -> bool:
-    return (
-        not given.get("role")
-        and string(given.get("type")).endswith(_ITEMS)
-        and given["type"] not in _CALLS
-        and bool(given.keys() & {"id", "call_id", "summary"})
-    )
+    kind, has_an_id = string(given.get("type")), bool(given.keys() & {"id", "call_id", "summary"})
+    return kind.endswith(_ITEMS) and kind not in _CALLS and has_an_id and not given.get("role")
 
 
 def _role(message: Object) -> str | None:
@@ -152,17 +129,16 @@ def _role(message: Object) -> str | None:
     return _ROLES.get(string(message.get("role") or message.get("from") or langchains).strip().lower())
 
 
-def _body(message: Object) -> Any:
-    return next((message[key] for key in _BODIES if message.get(key) is not None), None)
+def _first(holder: Object, *keys: str) -> Any:
+    return next((holder[key] for key in keys if holder.get(key) is not None), None)
 
 
 def _message(given: Object) -> list[Message]:
-    role, body = _role(given), _body(given)
+    role, body = _role(given), _first(given, *_BODIES)
     if not role or given.keys().isdisjoint(_SAYING):
         raise BadRow(Fault.BAD_MESSAGE)
-    calls = objects(
-        structured(given.get("tool_calls") or obj(given.get("additional_kwargs")).get("tool_calls"))
-    )
+    langchains = obj(given.get("additional_kwargs"))
+    calls = objects(structured(given.get("tool_calls") or langchains.get("tool_calls")))
     if role == "function_call":  # ShareGPT's
         role, body, calls = "assistant", None, objects(structured(body))
         if not calls:
@@ -182,9 +158,7 @@ def _message(given: Object) -> list[Message]:
 def _call(given: Object) -> Object:
     if given.get("function") or given.get("custom"):
         return given
-    arguments = next(
-        (given[key] for key in ("arguments", "args", "input") if given.get(key) is not None), None
-    )
+    arguments = _first(given, "arguments", "args", "input")
     return {"id": given.get("id"), "function": {"name": given.get("name"), "arguments": arguments}}
 
 
@@ -196,11 +170,9 @@ def _block(part: Any) -> Any:
     if kind in _CALLS:
         return {**part, "type": "tool_use", "id": call_id, "name": part.get("name") or part.get("toolName")}
     if kind in _RESULTS[1:]:
-        result = next((part[key] for key in ("response", "result", "output") if key in part), None)
+        result = _first(part, "response", "result", "output")
         result = obj(result)["value"] if obj(result).keys() == {"type", "value"} else result
         return {"type": "tool_result", "tool_use_id": call_id, "content": result}
     if kind in ("blob", "uri"):
-        return {
-            "type": part.get("modality") if part.get("modality") in ("image", "audio", "video") else "file"
-        }
+        return {"type": medium if (medium := part.get("modality")) in ("image", "audio", "video") else "file"}
     return {**part, "text": part.get("content")} if kind == "text" and part.get("text") is None else part

@@ -4,19 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from gateway.datasets.importing.faults import Fault
 from gateway.datasets.importing.logs import chatgpt, langfuse, litellm, openai, otlp
-from gateway.datasets.importing.logs.groups import Groups, opened_groups
-from gateway.datasets.importing.logs.record import Record
+from gateway.datasets.importing.records import Groups, Record
 from gateway.wire import jsonio
-from gateway.wire.jsonio import objects
-
-__all__ = ["Record", "rows_of"]
-
-_OF_A_PAGE = frozenset(("data", "meta", "object", "first_id", "last_id", "has_more", "total"))
 
 
 def rows_of(records: Iterable[Record], depth: int, chosen_score: str | None = None) -> Iterator[Record]:
     """Those that need other records, as a batch's request needs its answer, come last."""
-    with opened_groups() as groups:
+    with Groups() as groups:
         fuse = langfuse.Langfuse(groups, chosen_score)
         for record in records:
             try:
@@ -39,10 +33,6 @@ def _taken(record: Record, groups: Groups, fuse: langfuse.Langfuse) -> Iterable[
     row = record.row
     if type(row) is not dict:
         return [record]
-    if row.keys() <= _OF_A_PAGE and objects(row.get("data")):
-        return (
-            made for each in objects(row["data"]) for made in _taken(record._replace(row=each), groups, fuse)
-        )
     if chatgpt.is_its(row):
         return chatgpt.rows_of(record._replace(kind=chatgpt.KIND))
     if otlp.is_its(row):

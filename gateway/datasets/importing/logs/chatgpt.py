@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gateway.datasets.importing.faults import Fault
 from gateway.datasets.importing.fields import Fields, nested
-from gateway.datasets.importing.logs.record import Record
+from gateway.datasets.importing.records import Record
 from gateway.wire import Message, content
 from gateway.wire.jsonio import Object, listed, obj, string
 
@@ -22,8 +22,7 @@ def rows_of(record: Record) -> Iterator[Record]:
     nodes = {name: obj(node) for name, node in fields.take("mapping").items()}
     conversation = fields.take("conversationid", "id")
     began, model = fields.take("createtime"), fields.take("defaultmodelslug")
-    for name in ("id", "currentnode"):
-        fields.take(name)
+    fields.drop("id", "currentnode")
     unread = fields.unread()
     said = {name: _message(obj(node.get("message")), unread) for name, node in nodes.items()}
     parents = {name: string(node.get("parent")) for name, node in nodes.items()}
@@ -77,9 +76,8 @@ def _part(part: object) -> object:
     if type(part) is not dict:
         return part
     kind = string(part.get("content_type"))
-    return part.get("text") or {
-        "type": next((each for each in ("image", "audio", "video") if each in kind), "file")
-    }
+    medium = next((each for each in ("image", "audio", "video") if each in kind), "file")
+    return part.get("text") or {"type": medium}
 
 
 def _without_stray_results(messages: list[Message], unread: set[str]) -> list[Message]:

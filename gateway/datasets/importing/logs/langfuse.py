@@ -9,15 +9,12 @@ from typing import Any
 from gateway import wire
 from gateway.datasets.importing.faults import BadRow, Fault
 from gateway.datasets.importing.fields import CHOSEN, Fields, nested, plain, structured, time_of, yes_or_no
-from gateway.datasets.importing.logs.groups import Group, Groups
-from gateway.datasets.importing.logs.record import Record
+from gateway.datasets.importing.records import Group, Groups, Record
 from gateway.loop.ranks import FAILS_AT, PASSES_AT
 from gateway.wire.jsonio import Object, listed, obj, objects, parsed, string
 
 KIND = "Langfuse's export"
-_OF_A_TRACE = frozenset(
-    ("bookmarked", "htmlpath", "observations", "projectid", "public", "release", "scores")
-)
+_OF_A_TRACE = {"bookmarked", "htmlpath", "observations", "projectid", "public", "release", "scores"}
 #: A score may as well count what is bad, so only these names are taken to say that higher is better.
 _PRAISE = re.compile(
     r"(?!.*(?:\b(?:un|in|not?|dis|ir)(?:[\W_]|help|corr|acc|like|sat|rel|res)|bad|negative|down))"
@@ -31,14 +28,10 @@ _NOT_SCORES = ("tags", "tracetags", "observations", "scores", "toolcalls", "tool
 
 def is_its(row: Object) -> bool:
     names = set(map(plain, row))
-    if "traceid" in names and (
-        names >= {"type", "starttime"} or names >= {"name", "value"} or "datatype" in names
-    ):
-        return True
-    is_trace = names >= {"id", "timestamp", "input"} and bool(
-        names & _OF_A_TRACE or names >= {"name", "sessionid"}
-    )
-    return is_trace or row.get("type") == "GENERATION"
+    is_a_part = names >= {"type", "starttime"} or names >= {"name", "value"} or "datatype" in names
+    is_marked = names & _OF_A_TRACE or names >= {"name", "sessionid"}
+    is_trace = is_marked and names >= {"id", "timestamp", "input"}
+    return bool(is_trace or (is_a_part and "traceid" in names) or row.get("type") == "GENERATION")
 
 
 class Langfuse:
@@ -61,9 +54,8 @@ class Langfuse:
             yield from self.take(record._replace(row=each), trace)
         if any(type(each) is str for each in listed(scores)):
             record = record._replace(unread=frozenset(["scores"]))  # The API lists only their ids.
-        for name, values in _score_columns(row):
-            del row[name]
-            for value in values:
+        for name in [name for name in row if _lists_scores(name, row[name])]:
+            for value in structured(row.pop(name)):
                 score = {"name": name, "value": value, "observationId": own_id if kind else None}
                 self._take_score(record._replace(row=score), trace)
         part = "call" if kind == "GENERATION" else "step" if kind else "trace"
@@ -82,22 +74,20 @@ class Langfuse:
         for each in (*group.part("trace"), *group.part("step")):
             fields = Fields(each.row, "trace.")
             about = {name: about.get(name) or fields.peek(name) for name in ("userid", "sessionid", "output")}
-            for name in ("id", "timestamp", "userid", "sessionid"):
-                fields.take(name)
+            fields.drop("id", "timestamp", "userid", "sessionid")
             unread |= fields.unread() | each.unread
         # A trace's scores are about its outcome, which a title's or a judge's generation may follow.
         outcome = _spelt(about.pop("output", None))
         has_it = (bool(outcome) and outcome in _spelt(each.row.get("output")) for each in group.part("call"))
         last = max(((has, at) for at, has in enumerate(has_it)), default=(False, -1))[1]
-        scores = {each.place + str(at): each for at, each in enumerate(group.part("score"))}
+        scores = list(group.part("score"))
         for at, record in enumerate(group.part("call" if last >= 0 else "trace")):
             subjects = (record.row.get("id"), *[None] * (last in (at, -1)))
-            its = [
-                name for name, each in scores.items() if Fields(each.row).peek("observationid") in subjects
-            ]
+            its = [each for each in scores if Fields(each.row).peek("observationid") in subjects]
+            scores = [each for each in scores if each not in its]
             record = record._replace(unread=frozenset(unread)) if last >= 0 else record
-            yield self._row(record, about, [Fields(scores.pop(name).row) for name in its])
-        yield from (each.failing(Fault.UNMATCHED_SCORE) for each in scores.values())
+            yield self._row(record, about, [Fields(each.row) for each in its])
+        yield from (each.failing(Fault.UNMATCHED_SCORE) for each in scores)
 
     def _take_score(self, record: Record, trace: Any) -> None:
         fields = Fields(record.row)
@@ -118,11 +108,10 @@ class Langfuse:
         if "embed" in string(fields.peek("model", "providedmodelname")):
             return record.failing(Fault.NOT_A_CHAT)
         # LangChain's handler lists the tools among the messages.
-        tools = [each for each in objects(asked) if obj(each.get("content")).get("type") == "function"]
+        messages = objects(asked) if type(asked) is list else []
+        tools = [each for each in messages if obj(each.get("content")).get("type") == "function"]
         row = {
-            "input": [each for each in asked if each not in tools]
-            if tools and type(asked) is list
-            else asked,
+            "input": [each for each in asked if each not in tools] if tools else asked,
             "tools": [each["content"] for each in tools],
             "output": answered,
             "model": fields.take("model", "providedmodelname"),
@@ -134,8 +123,7 @@ class Langfuse:
             "metadata": nested(fields.take("metadata")),
         } | {name: fields.take(plain(name)) for name in record.row if name.startswith(CHOSEN)}
         own_id = fields.take("id")
-        for name in ("traceid", "type", "level"):
-            fields.take(name)
+        fields.drop("traceid", "type", "level")
         unread = fields.unread() | record.unread
         return record.giving(row | self._feedback(scores, unread), own_id, unread)
 
@@ -158,28 +146,23 @@ class Langfuse:
         return feedback
 
     def _verdict(self, name: str, score: Fields) -> bool | None:
-        if not (
-            _PRAISE.match(name.lower().replace("_", " ")) if self._chosen is None else name == self._chosen
-        ):
+        words = name.lower().replace("_", " ")
+        if not (_PRAISE.match(words) if self._chosen is None else name == self._chosen):
             return None
         value = score.peek("stringvalue", "value")
         if (number := _number(value)) is None:
             return _WORDS.get(str(value).lower(), yes_or_no(value))
         # On a scale of stars, 1 is the worst.
-        is_stars = "rating" in name.lower() and not self._ranges[name] and score.peek("datatype") != "BOOLEAN"
+        is_stars = "rating" in words and not self._ranges[name] and score.peek("datatype") != "BOOLEAN"
         if True in self._ranges[name] or is_stars:
             return None
         return True if number >= PASSES_AT else False if number <= FAILS_AT else None
 
 
-def _score_columns(row: Object) -> list[tuple[str, list[Any]]]:
+def _lists_scores(name: str, cell: Any) -> bool:
     """A table's export has a column for each score's name, which lists its values."""
-    columns = ((name, structured(value)) for name, value in row.items() if plain(name) not in _NOT_SCORES)
-    return [
-        (name, values)
-        for name, values in columns
-        if type(values) is list and values and all(type(each) in (int, float, str) for each in listed(values))
-    ]
+    values = None if plain(name) in _NOT_SCORES else structured(cell)
+    return type(values) is list and bool(values) and all(type(each) in (int, float, str) for each in values)
 
 
 def _payload(value: Any) -> Any:

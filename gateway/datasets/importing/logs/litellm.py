@@ -2,11 +2,12 @@
 
 from gateway.datasets.importing.faults import Fault
 from gateway.datasets.importing.fields import nested, structured
-from gateway.datasets.importing.logs.record import Record
+from gateway.datasets.importing.records import Record
 from gateway.wire.jsonio import Object, objects, string
 
 KIND = "LiteLLM's logs"
 _CHATS = ("completion", "responses", "messages", "generate_content", "pass_through")
+_HISTORIES = {"responses": "input", "generate_content": "contents"}
 _WITHHELD = "redacted-by-litellm"
 
 
@@ -24,30 +25,16 @@ def row_of(record: Record) -> Record:
     request = nested(row.pop("model_parameters", None)) or nested(row.get("proxy_server_request"))
     messages = [{"role": "user", "content": messages}] if type(messages) is str else messages
     messages = messages or request.get("messages")
-    if not (messages or request.get("input")) or any(
-        each.get("content") == _WITHHELD for each in objects(messages)
-    ):
+    is_withheld = any(each.get("content") == _WITHHELD for each in objects(messages))
+    if is_withheld or not (messages or request.get("input")):
         return record.failing(Fault.NO_CONTENT)
     if messages:
-        key = (
-            "input"
-            if "responses" in call_type
-            else "contents"
-            if "generate_content" in call_type
-            else "messages"
-        )
         # A system prompt that was given apart is logged among the messages too.
         request = {name: each for name, each in request.items() if name != "system" or "messages" in request}
-        request[key] = messages
+        request[next((key for api, key in _HISTORIES.items() if api in call_type), "messages")] = messages
     row.pop("proxy_server_request", None)
     own = nested(nested(row.get("metadata")).get("requester_metadata"))
     # `trace_id` holds the session's id, where the payload has no field for that.
     session = row.pop("session_id", None) or own.get("session_id") or row.pop("trace_id", None)
-    return record._replace(
-        row=row
-        | {
-            "request": request,
-            "session_id": session,
-            "response": nested(row.get("response")) or row.get("response"),
-        }
-    )
+    response = nested(row.get("response")) or row.get("response")
+    return record._replace(row=row | {"request": request, "session_id": session, "response": response})

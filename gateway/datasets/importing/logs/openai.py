@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from gateway.datasets.importing.faults import Fault
 from gateway.datasets.importing.fields import nested
-from gateway.datasets.importing.logs.groups import Group, Groups
-from gateway.datasets.importing.logs.record import Record
+from gateway.datasets.importing.records import Group, Groups, Record
 from gateway.wire.jsonio import Object, string
 
 BATCH, STORED = "a batch", "OpenAI's stored completions"

@@ -6,8 +6,7 @@ from typing import Any
 
 from gateway.datasets.importing.faults import Fault
 from gateway.datasets.importing.fields import nested, structured
-from gateway.datasets.importing.logs.groups import Group, Groups
-from gateway.datasets.importing.logs.record import Record
+from gateway.datasets.importing.records import Group, Groups, Record
 from gateway.wire.jsonio import Object, count, obj, objects, string
 
 KIND = "OpenTelemetry's spans"
@@ -17,33 +16,33 @@ _IDS = {
     "conversation_id": ("gen_ai.conversation.id", "session.id", "langfuse.session.id"),
 }
 #: Before the conventions had an attribute for the messages, each of their fields had one.
-_NUMBERED = re.compile(r"(gen_ai\.(?:prompt|completion)|llm\.request\.functions)\.(\d{1,5})\.(.+)")
+_PROMPT, _ANSWER, _FUNCTIONS = "gen_ai.prompt", "gen_ai.completion", "llm.request.functions"
+_NUMBERED = re.compile(rf"({_PROMPT}|{_ANSWER}|{_FUNCTIONS})\.(\d{{1,5}})\.(.+)")
 _NUMBERED_CALL = re.compile(r"tool_calls\.(\d{1,5})\.(.+)")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 
 
 def is_its(row: Object) -> bool:
-    return bool(row.keys() & {"resourceSpans", "resourceLogs"}) or ("spanId" in row and "traceId" in row)
+    return "spanId" in row and "traceId" in row
 
 
 def take(record: Record, groups: Groups) -> Iterator[Record]:
-    for span in _spans(record.row):
-        attributes = _attributes(span)
-        row = _row(span, attributes)
-        operation = attributes.pop("gen_ai.operation.name", None)
-        unread = frozenset(name for name in attributes if not _NUMBERED.fullmatch(name))
-        is_call = operation in _CHATS or (not operation and bool(row["messages"] or row["model"]))
-        at = float(row["created_at"]) if string(row["created_at"]).isdecimal() else None
-        failed = obj(span.get("status")).get("code") in (2, "STATUS_CODE_ERROR")
-        if is_call and (failed or row["finish_reason"] not in ("", "length")):
-            yield record.failing(Fault.FAILED_CALL)
-        elif row["messages"] and (is_call or operation == "invoke_agent"):
-            made = record.giving(row, span.get("spanId"), set(unread))
-            groups.add(made, span.get("traceId"), "call" if is_call else "agent", at)
-        else:
-            yield record.failing(Fault.NO_CONTENT if is_call else Fault.NOT_A_CHAT)
-        if ids := {name: row[name] for name in _IDS if row[name]}:
-            groups.add(record._replace(row=ids), span.get("traceId"), "ids", at)
+    span, attributes = record.row, _attributes(record.row)
+    row = _row(span, attributes)
+    operation = attributes.pop("gen_ai.operation.name", None)
+    unread = {name for name in attributes if not _NUMBERED.fullmatch(name)}
+    is_call = operation in _CHATS or (not operation and bool(row["messages"] or row["model"]))
+    at = float(row["created_at"]) if string(row["created_at"]).isdecimal() else None
+    failed = obj(span.get("status")).get("code") in (2, "STATUS_CODE_ERROR")
+    if is_call and (failed or row["finish_reason"] not in ("", "length")):
+        yield record.failing(Fault.FAILED_CALL)
+    elif row["messages"] and (is_call or operation == "invoke_agent"):
+        made = record.giving(row, span.get("spanId"), unread)
+        groups.add(made, span.get("traceId"), "call" if is_call else "agent", at)
+    else:
+        yield record.failing(Fault.NO_CONTENT if is_call else Fault.NOT_A_CHAT)
+    if ids := {name: row[name] for name in _IDS if row[name]}:
+        groups.add(record._replace(row=ids), span.get("traceId"), "ids", at)
 
 
 def rows(group: Group) -> Iterator[Record]:
@@ -59,60 +58,47 @@ def rows(group: Group) -> Iterator[Record]:
         yield from (each.failing(Fault.NOT_A_CHAT) for each in group.part("agent"))
 
 
-def _spans(row: Object) -> list[Object]:
-    for key in ("resourceSpans", "scopeSpans", "spans", "resourceLogs", "scopeLogs", "logRecords"):
-        if key in row:
-            return [span for each in objects(row[key]) for span in _spans(each)]
-    return [row]
-
-
 def _row(span: Object, attributes: Object) -> Object:
     """Takes from `attributes` what it reads."""
 
     def take(*names: str) -> Any:
         return next(filter(None, [attributes.pop(name, None) for name in names]), None)
 
-    asked, answered = [], []
+    asked, answers = _from_events(span, attributes)
+    asked = structured(take("gen_ai.input.messages", _PROMPT)) or asked or _numbered(attributes, _PROMPT)
+    answers = structured(take("gen_ai.output.messages", _ANSWER)) or answers or _numbered(attributes, _ANSWER)
+    if len(objects(answers)) > 1 and all(each.get("role") == "assistant" for each in objects(answers)):
+        answers, attributes["every choice but the first"] = answers[:1], True
+    endings = [each.get("finish_reason") for each in objects(answers)], take("gen_ai.response.finish_reasons")
+    ending = re.search("error|content_filter|length|max_tokens", str(endings).lower())
+    tools = [e | {"parameters": structured(e.get("parameters"))} for e in _numbered(attributes, _FUNCTIONS)]
+    return {
+        "system": take("gen_ai.system_instructions"),
+        "messages": [{"role": "user", "content": asked}] if type(asked) is str else asked,
+        "output": answers,
+        "tools": take("gen_ai.tool.definitions") or tools,
+        "model": take("gen_ai.request.model", "gen_ai.response.model"),
+        "created_at": str(span.get("startTimeUnixNano") or span.get("timeUnixNano") or ""),
+        "finish_reason": ending[0].replace("max_tokens", "length") if ending else "",
+        "prompt_tokens": count(take("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")),
+        "completion_tokens": count(take("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")),
+    } | {name: take(*names) for name, names in _IDS.items()}
+
+
+def _from_events(span: Object, attributes: Object) -> tuple[Any, Any]:
+    """The messages and the answers. Any other event adds to `attributes`."""
+    asked, answers = [], []
     for event in objects(span.get("events")):
         its, name = _attributes(event), string(event.get("name"))
         body = nested(its.pop("gen_ai.event.content", None)) or its
         if role := _MESSAGE_EVENT.fullmatch(name):
             asked.append({"role": role[1], "content": None, "tool_call_id": body.get("id")} | body)
         elif name == "gen_ai.choice":
-            answered.append(
-                {"role": "assistant"} | (nested(body.get("message")) or {"content": body.get("message")})
-            )
+            message = body.get("message")
+            answers.append({"role": "assistant"} | (nested(message) or {"content": message}))
         else:
             attributes |= its
-    asked = (
-        structured(take("gen_ai.input.messages", "gen_ai.prompt"))
-        or asked
-        or _numbered(attributes, "gen_ai.prompt")
-    )
-    answers = structured(take("gen_ai.output.messages", "gen_ai.completion")) or answered
-    answers = answers or _numbered(attributes, "gen_ai.completion")
-    if len(objects(answers)) > 1 and all(each.get("role") == "assistant" for each in objects(answers)):
-        answers, attributes["every choice but the first"] = answers[:1], True
-    endings = [each.get("finish_reason") for each in objects(answers)] + [
-        take("gen_ai.response.finish_reasons")
-    ]
-    return {
-        "system": take("gen_ai.system_instructions"),
-        "messages": [{"role": "user", "content": asked}] if type(asked) is str else asked,
-        "output": answers,
-        "tools": take("gen_ai.tool.definitions")
-        or [
-            each | {"parameters": structured(each.get("parameters"))}
-            for each in _numbered(attributes, "llm.request.functions")
-        ],
-        "model": take("gen_ai.request.model", "gen_ai.response.model"),
-        "created_at": str(span.get("startTimeUnixNano") or span.get("timeUnixNano") or ""),
-        "finish_reason": next(
-            iter(re.findall("error|content_filter|length|max_tokens", str(endings).lower())), ""
-        ).replace("max_tokens", "length"),
-        "prompt_tokens": count(take("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")),
-        "completion_tokens": count(take("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")),
-    } | {name: take(*names) for name, names in _IDS.items()}
+    return asked, answers
 
 
 def _numbered(attributes: Object, prefix: str) -> list[Object]:
@@ -127,16 +113,13 @@ def _numbered(attributes: Object, prefix: str) -> list[Object]:
     for message in found.values():
         if calls := message.pop("calls", None):
             message["tool_calls"] = [calls[number] for number in sorted(calls)]
-    role = {"gen_ai.prompt": {"role": "user"}, "gen_ai.completion": {"role": "assistant"}}.get(prefix, {})
+    role = {_PROMPT: {"role": "user"}, _ANSWER: {"role": "assistant"}}.get(prefix, {})
     return [role | found[number] for number in sorted(found)]
 
 
-def _attributes(holder: Object) -> Object:
-    return _pairs(structured(holder.get("attributes")))
-
-
-def _pairs(given: Any) -> Object:
-    return {string(each.get("key")): _value(each.get("value")) for each in objects(given)}
+def _attributes(holder: Object, key: str = "attributes") -> Object:
+    pairs = objects(structured(holder.get(key)))
+    return {string(each.get("key")): _value(each.get("value")) for each in pairs}
 
 
 def _value(given: Any) -> Any:
@@ -144,5 +127,5 @@ def _value(given: Any) -> Any:
     if kind == "arrayValue":
         return list(map(_value, objects(obj(value).get("values"))))
     if kind == "kvlistValue":
-        return _pairs(obj(value).get("values"))
+        return _attributes(obj(value), "values")
     return int(str(value)) if kind == "intValue" and re.fullmatch(r"-?\d{1,20}", str(value)) else value
