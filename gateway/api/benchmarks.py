@@ -126,9 +126,6 @@ def _facets(item: Json) -> Json:
 def _words(item: Json) -> str:
     """What a search reads."""
     right = item["reference"] or {}
-    answers = [
-        {"content": right.get("answer"), **right},
-        *({"content": item[e]["completion"], **item[e]} for e in SIDES),
-    ]
+    answers = [right | {"content": right.get("answer")}, *(item[side] for side in SIDES)]
     reasons = ((item[side]["judge"] or {}).get("reason") or "" for side in SIDES)
     return "\n".join((*map(report.as_text, (*item["prompt"], *answers)), *reasons))

@@ -4,7 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Generator, Iterator
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
@@ -198,11 +198,10 @@ def _import(call: ApiCall, source: str, token: str) -> Iterator[Outcome]:
     if attributes := {"attributes": given["attributes"]} if given.get("attributes") else {}:
         about |= feedback.with_texts(attributes, call.redact(attributes, source, ""))
     first, ids = given.get("row_offset", 0), given.get("row_ids")
+    identities = (("id", ids[at]) if ids else (token, str(first + at)) for at in count())
     rows = (
-        Record(
-            str(at + 1), row, identity=("id", ids[at]) if ids else (token, str(first + at)), by_text=not ids
-        )
-        for at, row in enumerate(given["rows"])
+        Record(str(place), row, identity=next(identities), by_text=not ids)
+        for place, row in enumerate(given["rows"], 1)
     )
     return Importer(call.backend, call.pipeline, source, about).run(rows)
 
@@ -257,6 +256,6 @@ def _account(outcomes: list[Outcome], rows: int) -> Json:
         "verdicts_not_saved": 0,
         "verdicts_not_saved_rows": [],
         "by_shape": dict(by_shape),
-        "notes": [f"Rows that {notes[shape]}: {count:,}." for shape, count in by_shape.items()]
+        "notes": [f"Rows that {notes[shape]}: {n:,}." for shape, n in by_shape.items()]
         + [f"Not read: {listing(unread)}."] * bool(unread),
     }

@@ -36,9 +36,7 @@ _ROWS_A_CONVERSATION = 4
 _EXACT_CHECK: Json = {
     "name": "exact check",
     "instructions": "The answer or the tool call must match the right answer.",
-    "dimensions": [
-        {"key": EXACT, "description": "It matches, apart from case, spacing and the order of calls."}
-    ],
+    "dimensions": [{"key": EXACT, "description": "It matches, apart from case, spacing and calls' order."}],
 }
 #: One for each question, drawn evenly by conversation. What a built set trains on comes last.
 _CHOOSE = f"""
@@ -118,7 +116,7 @@ class _Pinning:
     def rows(self) -> tuple[list[frozen.Parts], int]:
         """Also how many of them a built set trains on."""
         spool, ids, filters = self._spool, self._ids, self._wanted.filters or {}
-        for each in reading.conversations(self._backend, filters, self._lowest_rank, not ids, ids):
+        for each in reading.conversations(self._backend, filters, self._lowest_rank, bool(ids), ids):
             self._casting.survey(each)
             self._trained.survey(each)
             spool.add(each)
@@ -138,9 +136,9 @@ class _Pinning:
         for number, conversation in spool.conversations():
             verdicts, cast = Verdicts(conversation, spool.verdict_on), self._casting.cast(conversation)
             its = (number, conversation.key, self._trained.holds(conversation))
-            for trace in conversation.traces:
+            for trace in conversation.selected:
                 verdict = verdicts.on(trace.best).verdict
-                if not (trace.selected and verdict and verdict.teaches and verdict.rank <= self._lowest_rank):
+                if not (verdict and verdict.teaches and verdict.rank <= self._lowest_rank):
                     continue
                 right = self._right_answer(trace, verdicts)
                 unmet = cast.flaw(right, trace.tools, trace.prompt) if right else is_exact

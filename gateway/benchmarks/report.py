@@ -20,16 +20,12 @@ from gateway.loop.embedded import reading
 from gateway.loop.embedded.tables import traces
 from gateway.models.client import Usage
 from gateway.store.texts import DEPTH
-from gateway.wire import Message
 
 RECORDED = "the recorded answers"
 
-_UNSCORED: Json = {"per_dimension": [], "verdict": None} | dict.fromkeys(
-    (
-        *("candidate_score", "incumbent_score", "score_delta", "delta_interval", "wins", "losses", "ties"),
-        *("candidate_passed", "incumbent_passed", "candidate_pass_rate", "incumbent_pass_rate"),
-    )
-)
+_FIGURES = """verdict candidate_score incumbent_score score_delta delta_interval wins losses ties
+    candidate_passed incumbent_passed candidate_pass_rate incumbent_pass_rate"""
+_UNSCORED: Json = dict.fromkeys(_FIGURES.split()) | {"per_dimension": []}
 _HOSTED_ONLY = dict.fromkeys(("attempt_no", "version", "rule_id", "rule_name", "checkpoint_id", "decision"))
 _GO_ON = "Run the same command to go on; nothing is paid for twice."
 
@@ -43,6 +39,10 @@ class _Scored(NamedTuple):
 
     def score(self, side: str) -> float:
         return overall(self.scores[side])
+
+    @property
+    def gain(self) -> float:
+        return self.score(CANDIDATE) - self.score(INCUMBENT)
 
     @property
     def winner(self) -> str:
@@ -89,12 +89,8 @@ def run(db: Connection, record: Json) -> Json:
     for each in scored:
         for label in each.labels:
             labelled[label].append(each)
-    by_label = [
-        {"label": label, "rows": len(its), **_figures(its)} for label, its in sorted(labelled.items())
-    ]
-    lost = sorted(
-        (e.score(CANDIDATE) - e.score(INCUMBENT), e.ordinal) for e in scored if e.winner == INCUMBENT
-    )
+    by_label = [{"label": name, "rows": len(its), **_figures(its)} for name, its in sorted(labelled.items())]
+    lost = sorted((each.gain, each.ordinal) for each in scored if each.winner == INCUMBENT)
     return summary(db, record) | {"by_label": by_label, "worse": [ordinal for _, ordinal in lost]}
 
 
@@ -111,9 +107,8 @@ def pinned_items(db: Connection, benchmark_id: str) -> Iterator[Json]:
     for ordinal, stored in records.items(db, benchmark_id):
         thawed = Thawed.of(stored)
         (prompt, tools, right, _), kind = Question.of(thawed), thawed.body["reference"]
-        trace_id = db.scalar(
-            select(traces.c.id).where(traces.c.id == stored[0].trace_id, *reading.unexpired(db))
-        )
+        its = select(traces.c.id).filter_by(id=stored[0].trace_id)
+        trace_id = db.scalar(its.where(*reading.unexpired(db)))
         yield {
             "id": ordinal,
             "ordinal": ordinal,
@@ -139,12 +134,10 @@ def run_items(db: Connection, record: Json) -> Iterator[Json]:
         yield item | sides | failure | {"benchmark_item_id": item["id"], "winner": who, "status": status}
 
 
-def as_text(answer: Message) -> str:
-    calls = (
-        f"{each['function']['name']}({each['function']['arguments']})"
-        for each in answer.get("tool_calls") or ()
-    )
-    return "\n".join(filter(None, (answer["content"], *calls)))
+def as_text(answer: Json) -> str:
+    """A message, or one side of a run's row."""
+    calls = ("{name}({arguments})".format_map(each["function"]) for each in answer.get("tool_calls") or ())
+    return "\n".join(filter(None, (answer.get("content") or answer.get("completion"), *calls)))
 
 
 def _side(result: Result, side: str, scores: dict[str, float] | None) -> Json:
@@ -175,9 +168,7 @@ def _dimension(key: str, scored: Sequence[_Scored]) -> Json:
 def _figures(scored: Sequence[_Scored]) -> Json:
     """Rows of one conversation move together, which the interval allows for."""
     ours, theirs = (round(fmean(each.score(side) for each in scored), 6) for side in SIDES)
-    interval = statistics.paired_interval(
-        (e.conversation, e.score(CANDIDATE) - e.score(INCUMBENT)) for e in scored
-    )
+    interval = statistics.paired_interval((each.conversation, each.gain) for each in scored)
     return {
         "candidate_score": ours,
         "incumbent_score": theirs,

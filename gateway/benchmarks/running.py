@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sqlalchemy import insert, select
+from sqlalchemy import Connection, insert, select
 
 from gateway.benchmarks import records, report, results
 from gateway.benchmarks.pinning import EXACT
@@ -40,6 +40,10 @@ class Contest(NamedTuple):
     #: A system prompt for the candidate, in place of the recorded one. It is raw, and never stored.
     system: str | None = None
 
+    @property
+    def models(self) -> list[Model]:
+        return [each for each in self if isinstance(each, Model)]
+
 
 class BenchmarkRun:
     """It finishes the last run of the same contest if that has no score, and else starts one."""
@@ -51,16 +55,14 @@ class BenchmarkRun:
         self._key = self._store.keyed.digest("contest", *map(str, contest))
         self._holder = secrets.token_hex(8)
         with self._store.read() as db:
-            self.resumed = self._unfinished(records.listed(db, records.RUN, benchmark["id"]))
+            self.resumed = self._unfinished(db)
             had = results.of_run(db, self.resumed["id"]) if self.resumed else {}
-            self._waiting = {
-                ordinal: had.get(ordinal, Result({})) for ordinal, _ in records.items(db, benchmark["id"])
-            }
+            self._waiting = [ordinal for ordinal, _ in records.items(db, benchmark["id"])]
         if not self._waiting:
             raise UserError("Erasures have taken every row of this benchmark. Retire it, and create another.")
         steps = [side for side in SIDES if self._models[side]]
         steps += [f"{CANDIDATE}/{first}" for first in SIDES] * bool(contest.judge)
-        self.calls = sum(step not in result.steps for result in self._waiting.values() for step in steps)
+        self.calls = sum(at not in had or step not in had[at].steps for at in self._waiting for step in steps)
         self.failures = Counter[str]()
         self.done = 0
 
@@ -72,8 +74,7 @@ class BenchmarkRun:
                 raise UserError(_ELSEWHERE)
             progress()
 
-        models = [each for each in self._contest[:3] if isinstance(each, Model)]
-        stopped = None
+        stopped, models = None, self._contest.models
         try:
             work_through(self._waiting, self._score, concurrency=concurrency, models=models, tick=tick)
         except BaseException as error:
@@ -87,13 +88,14 @@ class BenchmarkRun:
         with self._store.read() as db:
             return report.run(db, records.find(db, records.RUN, self._run["id"]))
 
-    def _unfinished(self, earlier: list[Json]) -> Json | None:
+    def _unfinished(self, db: Connection) -> Json | None:
+        earlier = records.listed(db, records.RUN, self._benchmark["id"])
         return next((run for run in earlier if run["contest"] == self._key and run["status"] != "done"), None)
 
     def _take(self) -> Json:
         store, benchmark, held = self._store, self._benchmark, tables.runs.c
         with store.write(alone=True) as db:
-            if not (run := self._unfinished(records.listed(db, records.RUN, benchmark["id"]))):
+            if not (run := self._unfinished(db)):
                 run = records.add(db, records.RUN, benchmark["id"], self._record())
                 row = {"id": run["id"], "judge": benchmark["id"], "created_at": time.time(), "held_until": 0}
                 db.execute(insert(tables.runs).values(row))

@@ -108,12 +108,12 @@ def _run(args: argparse.Namespace, backend: Backend) -> int:
     if benchmark["status"] == "retired":
         raise UserError("That benchmark is retired. Create another.")
     contest = _contest(args, backend, benchmark)
-    work, models = BenchmarkRun(backend, benchmark, contest), [e for e in contest if isinstance(e, Model)]
+    work = BenchmarkRun(backend, benchmark, contest)
     judged = f", judged by {contest.judge}" if contest.judge else ""
     against = contest.incumbent or report.RECORDED
     asked = f"{counted(work.calls, 'call')}: {contest.candidate} against {against}{judged}"
     asked += ", to finish a run that was cut short" * bool(work.resumed)
-    done = asking.carry_out(args, backend, work, asked, *models)
+    done = asking.carry_out(args, backend, work, asked, *contest.models)
     shared.report(args, done, "\n\n".join(_describe(backend, done)))
     if done["status"] != "done":
         print(printable(done["status_reason"]), file=sys.stderr)
@@ -173,7 +173,7 @@ def _label(its: Json) -> tuple[object, ...]:
 def _worse(item: Json) -> str:
     texts = {
         "question": next((each["content"] for each in item["prompt"][::-1] if each["role"] == "user"), ""),
-        **{side: report.as_text(item[side] | {"content": item[side]["completion"]}) for side in SIDES},
+        **{side: report.as_text(item[side]) for side in SIDES},
         "why": item["candidate"]["judge"]["reason"] or "",
     }
     rows = ((name, text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT)) for name, text in texts.items())

@@ -67,16 +67,16 @@ def run(args: argparse.Namespace) -> int:
         names = _output_names(args, options, is_built=bool(frozen))
         facts = options.facts | {"dataset": record and record["id"]}
         with audit.recording(backend.store, operator(), "export", **facts) as counts, ExitStack() as opened:
-            outputs = [opened.enter_context(output.Output(each)) for each in names]
+            outputs = [opened.enter_context(output.writing(each)) for each in names]
             rows: Export | built.BuiltRows
             if frozen:
                 rows = built.BuiltRows(backend, built.up_to_date(backend, frozen), watch)
             else:
                 with showing_progress() as progress:
                     rows = opened.enter_context(prepare(backend, options, progress))
-            for held, its in enumerate(outputs):
+            for held, write in enumerate(outputs):
                 lines = rows.lines(held=bool(held))
-                its.write(output.with_id(*each) if args.ids else each[1] for each in lines)
+                write(output.with_id(*each) if args.ids else each[1] for each in lines)
             counts["rows"] = rows.report.rows + rows.report.held_out * (len(outputs) > 1)
     if args.json:
         fields = {name: value for name, value in vars(rows.report).items() if value != []}
@@ -90,21 +90,17 @@ def run(args: argparse.Namespace) -> int:
 def describe(options: Options, report: Report, place: str = "", holdout_place: str = "") -> str:
     rows = f"{options.method.upper()} rows: {report.rows:,}{place and f', in {place}'}"
     lines = [f"Traces: {report.traces:,}. {rows}."]
-    if holdout_place:
-        lines.append(f"Rows held out: {report.held_out:,}, in {holdout_place}.")
-    elif options.holdout:
-        lines.append(
-            f"Rows held out: {report.held_out:,}{place and '; write them with --holdout-output FILE'}."
-        )
+    if options.holdout:
+        where = f", in {holdout_place}" if holdout_place else "; write them with --holdout-output FILE"
+        lines.append(f"Rows held out: {report.held_out:,}{place and where}.")
     if report.left_out:
         lines.append("Left out:")
         lines += [f"{count:>9,}  {why}: {why.explanation}" for why, count in report.left_out.most_common()]
     if not report.traces:
         lines.append("No trace was selected. Check the filters, and `loop-gateway status`.")
     elif not report.rows and report.left_out[Reason.UNREVIEWED]:
-        lines.append(
-            f"Give feedback on the review page{', or add --include-unreviewed' * (options.method == 'sft')}."
-        )
+        otherwise = ", or add --include-unreviewed" * (options.method == "sft")
+        lines.append(f"Give feedback on the review page{otherwise}.")
     elif options.trains_history or (options.rows == "conversation" and options.shape != "openai"):
         lines.append("Set TRL's `assistant_only_loss`, or users' messages and tools' results carry loss too.")
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in report.warnings)])
@@ -119,9 +115,7 @@ def _as_built(args: argparse.Namespace, record: Json) -> Options:
     options = Options(**record["options"])
     if filters.query(args) or not _chosen(args).items() <= asdict(options).items():
         how = f"--format {options.method} --shape {options.shape} --values {options.values}"
-        raise UserError(
-            f"That set is frozen as it was built ({how}). Leave out the other flags, or build another."
-        )
+        raise UserError(f"That set is frozen as it was built ({how}). Leave out other flags, or build anew.")
     return options
 
 

@@ -10,6 +10,7 @@ from gateway.capturing.pipeline import Pipeline
 from gateway.cli.progress import progress_line
 from gateway.cli.shared import backend_from, command_line, counted, print_json, printable, source
 from gateway.core.errors import Refusal, UserError
+from gateway.core.keyed import hashed_conversation_id
 from gateway.core.values import Json, iso
 from gateway.datasets.importing.faults import Fault, listing, shown
 from gateway.datasets.importing.fields import NAMES
@@ -113,9 +114,8 @@ class _Report:
                 print("Nothing was stored. The first row, redacted:")
                 print_json(example)
         for why, count in left_out.items():
-            _warn(
-                f"{'Warning: ' * (why is Fault.PAST_RETENTION)}{count:,} left out as {why.code}. {why.value}"
-            )
+            warning = "Warning: " * (why is Fault.PAST_RETENTION)
+            _warn(f"{warning}{count:,} left out as {why.code}. {why.value}")
         if self.unread:
             names = _with_counts(self.unread.most_common())
             _warn(f"Not read, with the number of rows: {names}. To read one, see `--column`.")
@@ -163,11 +163,12 @@ def _redacted(backend: Backend, name: str, entry: Entry) -> Json:
         redacted = redactors.full(name).session().redact_messages(messages, beside=beside, timeout=seconds)
     except RedactionError as error:
         raise UserError(str(error)) from None
+    key = keyed.conversation(entry.conversation_id)
     row = {
         "messages": redacted.messages,
         **redacted.beside,
         "user": entry.user and keyed.user_label(entry.user),
-        "conversation_id": entry.conversation_id and f"conv-{keyed.conversation(entry.conversation_id)}",
+        "conversation_id": entry.conversation_id and hashed_conversation_id(key),
         "created_at": entry.created_at and iso(entry.created_at),
     }
     return {field: value for field, value in row.items() if value}

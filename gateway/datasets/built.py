@@ -48,10 +48,9 @@ def build(
     about |= {each: options.filters.get(each) for each in ("model", "origin", "from", "to")}
     its_id = datasets.create(about, by)["id"]
     try:
+        facts = {"dataset": its_id, "outlives_retention": True, **options.facts}
         with (
-            audit.recording(
-                backend.store, by, "build", dataset=its_id, outlives_retention=True, **options.facts
-            ) as counts,
+            audit.recording(backend.store, by, "build", **facts) as counts,
             prepare(backend, options, progress, to_freeze=True) as export,
         ):
             _freeze(backend, its_id, export)
@@ -86,8 +85,7 @@ def _refresh(backend: Backend, its_id: str) -> Json:
         # In one transaction, or a rescan might slip between the reading and the writing.
         with store.write(alone=True) as db:
             flaws = [flaw for place in some if (flaw := _remake(backend, db, its_id, place, options))]
-            record = datasets.amend(db, its_id, {})
-            left_out = Counter(record["left_out"]) + Counter(map(str, flaws))
+            left_out = Counter(datasets.amend(db, its_id, {})["left_out"]) + Counter(map(str, flaws))
             datasets.amend(db, its_id, {"left_out": left_out})
     digest, counts = hashlib.sha256(), {"rows": 0, "held_out": 0}
     for name in counts:
@@ -168,16 +166,12 @@ def _remake(backend: Backend, db: Connection, its_id: str, place: int, options: 
 
 def _lines(backend: Backend, its_id: str, *, held: bool) -> Iterator[tuple[str, bytes]]:
     """No read stays open."""
-    made = select(_ROWS.place, _ROWS.trace_id, _ROWS.made).where(
-        _ROWS.owner == its_id, _ROWS.made.is_not(None)
-    )
+    made = select(*_ROWS["place", "trace_id", "made"]).filter_by(owner=its_id).where(_ROWS.made.is_not(None))
     start, end = _HELD * held, _HELD * (held + 1) - 1
     while True:
+        following = made.where(_ROWS.place.between(start, end)).order_by(_ROWS.place)
         with backend.store.read() as db:
-            some = db.execute(
-                made.where(_ROWS.place.between(start, end)).order_by(_ROWS.place).limit(_AT_ONCE)
-            ).all()
-        if not some:
-            return
+            if not (some := db.execute(following.limit(_AT_ONCE)).all()):
+                return
         yield from ((row.trace_id, row.made) for row in some)
         start = some[-1].place + 1

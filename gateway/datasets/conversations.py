@@ -106,6 +106,10 @@ class Conversation:
     #: For surrogates. By entity, the passages of the app's text that hold it, each with whether that is sure.
     passages: dict[str, dict[str, bool]] = field(default_factory=dict)
 
+    @property
+    def selected(self) -> list[Trace]:
+        return [trace for trace in self.traces if trace.selected]
+
     @cached_property
     def first_of_each_user(self) -> list[Trace]:
         return list({tuple(trace.users): trace for trace in reversed(self.traces) if trace.users}.values())
@@ -128,10 +132,8 @@ def read_conversation(keyed: Keyed, judges: Judges, given: Iterable[tuple[Json, 
     for fields, selected in given:
         if not signals:
             conversation.source = string(fields.get("deployment_id"))
-            conversation.key, conversation.id = (
-                conversation_of(keyed, fields),
-                string(fields.get("conversation_id")),
-            )
+            conversation.key = conversation_of(keyed, fields)
+            conversation.id = string(fields.get("conversation_id"))
         told, others = objects(fields.get("signals")), judges.candidates_of(paging.id_of(fields))
         for each in (*others, *told, fields):
             conversation.notes |= obj(obj(each.get("metadata")).get("placeholders"))
@@ -153,11 +155,9 @@ def _apply_outcomes(conversation: Conversation, signals: dict[Trace, list[Json]]
         conversation.outcome = _feedback(ranks.decide((), outcomes))
         for trace, its in signals.items():
             feedback = trace.feedback = _feedback(ranks.decide(its, outcomes))
-            if (
-                feedback
-                and feedback.is_outcome
-                and (feedback.verdict == "accepted" or not trace.on_candidate)
-            ):
+            if not feedback or not feedback.is_outcome:
+                continue
+            if feedback.verdict == "accepted" or not trace.on_candidate:
                 trace.correction = trace.on_candidate = trace.worse = None
 
 
@@ -182,10 +182,8 @@ def _trace(
         return messages.in_order([*given, reply(holder.get(text), holder.get("tool_calls"))])
 
     *prompt, answer = in_place(fields)
-    decision, choice = (
-        ranks.decide(signals) if signals else None,
-        judges.choose(signals, others) if others else None,
-    )
+    decision = ranks.decide(signals) if signals else None
+    choice, metadata = judges.choose(signals, others) if others else None, obj(fields.get("metadata"))
     signal, better = decision.signal if decision else {}, []
     if is_corrected := decision is not None and decision.verdict in ("edited", "gold"):
         says_something = string(signal.get("correction")).strip() or signal.get("tool_calls")
@@ -200,7 +198,7 @@ def _trace(
         users=[each for each in map(string, paging.labels_of(fields)) if USER_LABEL.fullmatch(each)],
         selected=selected,
         available=not fields.get("payload_unavailable") and bool(better or not is_corrected),
-        cut=obj(fields.get("metadata")).get("finish_reason") in _CUT,
+        cut=metadata.get("finish_reason") in _CUT,
         tools=tools,
         prompt=prompt,
         history=history,
@@ -211,7 +209,9 @@ def _trace(
         has_candidates=bool(others),
         rubric=judges.rubric_for(fields, signals),
     )
-    if (truth := string(signal.get("ground_truth"))).strip():
+    # An imported row that came without a verdict keeps it in its metadata.
+    truth = string(signal.get("ground_truth") or (not is_corrected and metadata.get("ground_truth")))
+    if truth.strip():
         trace.ground_truth = messages.read(reply(truth))
     if decision and decision.rank > ranks.Rank.PERSON:
         trace.rejected_by = {int(rank): it <= ranks.FAILS_AT for rank, it in scores_by_rank(signals).items()}

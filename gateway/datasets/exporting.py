@@ -26,9 +26,7 @@ from gateway.store import audit
 
 _TRIES = 3
 _CHECKED_BYTES = 1 << 20
-_TEACHES_PLACEHOLDERS = (
-    "Targets hold placeholders, which a model would learn to write. Use --values surrogates."
-)
+_TEACHES_PLACEHOLDERS = "Targets hold placeholders, which a model would learn. Use --values surrogates."
 _NOTHING_HELD = "No row is held out: the newest conversations give none, or all ask the same."
 
 #: Told what is being done, with how many of how many traces.
@@ -72,15 +70,10 @@ def watched(lines: Iterable[tuple[str, bytes]], watch: audit.Watch) -> Iterator[
 
 class Export:
     def __init__(self, backend: Backend, options: Options, spool: Spool, to_freeze: bool) -> None:
-        self.report = Report()
-        self.spool = spool
-        self.watch = audit.Watch(backend.store)
-        self._backend = backend
-        self._options = options
-        self._to_freeze = to_freeze
+        self.report, self.spool, self.watch = Report(), spool, audit.Watch(backend.store)
+        self._backend, self._options, self._to_freeze = backend, options, to_freeze
         self._holdout = Holdout(spool.db, options.holdout) if options.holdout else None
         self._casting = frozen.casting_for(backend, spool.db) if options.values == "surrogates" else None
-        self._teaches_placeholders = False
         with backend.store.read() as db:
             self._benchmarked = Overlap(db, in_a_benchmark())
 
@@ -94,7 +87,7 @@ class Export:
         read = self._survey(lambda done: progress("Read", done, max(selected, done)))
         for number, conversation in spool.conversations():
             self._add_rows(number, conversation)
-            report.traces += sum(trace.selected for trace in conversation.traces)
+            report.traces += len(conversation.selected)
             progress("Turned into rows", report.traces, read)
         spool.fold()
         if options.sample:
@@ -104,18 +97,15 @@ class Export:
         if selected > read and not options.unreviewed:
             report.traces = selected
             report.left_out[Reason.UNREVIEWED] += selected - read
-        if self._teaches_placeholders:
-            report.warnings.append(_TEACHES_PLACEHOLDERS)
         if self._holdout and report.rows and not report.held_out:
             report.warnings.append(_NOTHING_HELD)
 
     def _survey(self, progress: Callable[[int], None]) -> int:
         """Counts the selected traces that it reads."""
-        backend, options, count = self._backend, self._options, 0
-        for conversation in reading.conversations(
-            backend, options.filters, options.lowest_rank, only_judged=not options.unreviewed
-        ):
-            if selected := sum(trace.selected for trace in conversation.traces):
+        options, count = self._options, 0
+        every = reading.conversations(self._backend, options.filters, options.lowest_rank, options.unreviewed)
+        for conversation in every:
+            if selected := len(conversation.selected):
                 if self._casting:
                     self._casting.survey(conversation)
                 number = self.spool.add(conversation, with_rivals=options.method == "dpo")
@@ -130,38 +120,27 @@ class Export:
     def _add_rows(self, number: int, conversation: Conversation) -> None:
         options, spool = self._options, self.spool
         if self._benchmarked.holds(conversation):
-            for trace in conversation.traces:
-                if trace.selected:
-                    spool.leave_out(LeftOut(trace, Reason.IN_BENCHMARK))
+            for trace in conversation.selected:
+                spool.leave_out(trace, Reason.IN_BENCHMARK)
             return
-        rivals = self._rivals(conversation) if options.method == "dpo" else {}
+        rivals = dict(self._rivals(conversation) if options.method == "dpo" else ())
         cast = self._casting.cast(conversation) if self._casting else Cast()
         shaper = shapes.Shaper(options, cast.fill)
         questions = self._holdout.questions_if_held(number, conversation) if self._holdout else None
         picker = RowPicker(options, Verdicts(conversation, spool.verdict_on), cast.flaw, rivals)
         for made in picker.pick(conversation):
             if isinstance(made, LeftOut):
-                spool.leave_out(made)
+                spool.leave_out(*made)
             elif isinstance(held := questions is not None and is_held(made, questions), Reason):
-                spool.leave_out(LeftOut(made.trace, held))
+                spool.leave_out(made.trace, held)
             else:
                 row, parts = made.row, frozen.parts_of(conversation, made, cast) if self._to_freeze else None
                 spool.add_row(made, shapes.line(shaper.shaped(row)), parts, held=held)
-                if not self._casting and row.good:
-                    targets = (row.messages[at] for at in row.targets)
-                    self._teaches_placeholders |= any(said.placeholders for said in targets)
+                targets = (row.messages[at] for at in row.targets if row.good)
+                if not self._casting and any(said.placeholders for said in targets):
+                    self.report.warnings = [_TEACHES_PLACEHOLDERS]
 
-    def _rivals(self, conversation: Conversation) -> dict[str, Rival]:
-        found = (
-            (trace, self.spool.rival_of(trace.best, self._options.lowest_rank))
-            for trace in conversation.traces
-            if trace.selected
-            and trace.feedback
-            and trace.feedback.verdict != "rejected"
-            and not trace.on_candidate
-        )
-        return {
-            trace.id: rival.moved_to(conversation, trace)
-            for trace, rival in found
-            if rival and may_pair(trace)
-        }
+    def _rivals(self, conversation: Conversation) -> Iterator[tuple[str, Rival]]:
+        for trace in filter(may_pair, conversation.selected):
+            if rival := self.spool.rival_of(trace.best, self._options.lowest_rank):
+                yield trace.id, rival.moved_to(conversation, trace)

@@ -46,10 +46,7 @@ def parts_of(conversation: Conversation, example: Example, cast: Cast) -> Parts:
     origin = conversation.origin(trace)
     of_rejected = example.rival.origin if example.rival else origin
     parts: Parts = [(origin, body), *((of_rejected, {"messages": [each.message]}) for each in rejected)]
-    others = (
-        *example.merged,
-        *(each for each in conversation.first_of_each_user if each.users != trace.users),
-    )
+    others = [*example.merged, *(e for e in conversation.first_of_each_user if e.users != trace.users)]
     return parts + [(conversation.origin(each), {}) for each in others if each.created_at <= trace.created_at]
 
 

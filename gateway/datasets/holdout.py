@@ -65,12 +65,8 @@ class Holdout:
         db.executescript(_TABLES)
 
     def survey(self, number: int, conversation: Conversation) -> None:
-        selected = [trace for trace in conversation.traces if trace.selected]
-        side = (
-            number,
-            selected[-1].created_at,
-            any(trace.feedback or trace.has_candidates for trace in selected),
-        )
+        is_judged = any(trace.feedback or trace.has_candidates for trace in conversation.selected)
+        side = (number, conversation.selected[-1].created_at, is_judged)
         self._db.execute("INSERT INTO sides (conversation, newest, judged) VALUES (?, ?, ?)", side)
         questions, openings = questions_of(conversation)
         asked = [(each, number, each in openings) for each in set(questions.values())]
@@ -97,9 +93,7 @@ class Holdout:
 
     def _hold_newest(self, *, judged: bool) -> None:
         db = self._db
-        count, held = db.execute(
-            "SELECT count(), total(held) FROM sides WHERE judged = ?", (judged,)
-        ).fetchone()
+        [(count, held)] = db.execute("SELECT count(), total(held) FROM sides WHERE judged = ?", (judged,))
         wanted = min(math.ceil(self._share * count), count - 1)
         most = min(2 * wanted + 1, count - 1)
         self._group(judged, most)
@@ -122,10 +116,8 @@ class Holdout:
                 number = heads[number]
             return number
 
-        asked = (
-            f"SELECT question, conversation, opens FROM {_BY_SIDE} WHERE judged = ? AND NOT held ORDER BY 1"
-        )
-        for _, rows in groupby(self._db.execute(asked, (judged,)), lambda row: row[0]):
+        asked = f"SELECT question, conversation, opens FROM {_BY_SIDE} WHERE judged = ? AND NOT held"
+        for _, rows in groupby(self._db.execute(f"{asked} ORDER BY 1", (judged,)), lambda row: row[0]):
             _, numbers, opens = zip(*rows, strict=True)
             ties = len(numbers) <= (most if any(opens) else min(most, MOST_TIED_BY_A_FOLLOW_UP))
             for number in numbers:
@@ -138,14 +130,8 @@ class Holdout:
 
 def is_held(example: Example, trained: dict[Said, bool]) -> bool | Reason:
     """For a row of a held-out conversation, given `questions_if_held`."""
-    question, answers_a_trained_one = None, False
-    for at, said in enumerate(example.row.messages):
-        question = said if said.role == "user" else question
-        answers_a_trained_one |= (
-            at in example.row.targets and question is not None and trained.get(question, False)
-        )
-    if not answers_a_trained_one:
+    messages, targets = example.row.messages, example.row.targets
+    asked = (next((said for said in messages[at::-1] if said.role == "user"), None) for at in targets)
+    if not any(trained.get(question) for question in asked if question):
         return True
-    return (
-        False if all(trained.get(said, True) for said in example.row.messages) else Reason.ASKED_IN_TRAINING
-    )
+    return False if all(trained.get(said, True) for said in messages) else Reason.ASKED_IN_TRAINING

@@ -92,9 +92,7 @@ class Messages:
         called: set[str] = set()
         last = "system"
         for at, said in enumerate(messages):
-            if (
-                said.role == "tool" and said.message["tool_call_id"] not in called
-            ):  # Its call was trimmed off.
+            if said.role == "tool" and said.message["tool_call_id"] not in called:  # Its call was trimmed.
                 said = self.read({"role": "user", "content": said.text})
             if said.role == "system":
                 system += [said] * bool(said.words)

@@ -78,19 +78,13 @@ class Reason(StrEnum):
     UNCERTAIN = "uncertain", "its score is above 0.3 and below 0.8"
     DISPUTED = "disputed", "graders passed it, a judge did not, and no person has looked"
     JUDGE_DISAGREES = "judge_disagrees", "its judge disagrees with the reviewers; change the rubric"
-    UNJUDGED_HISTORY = (
-        "unjudged_history",
-        "its row would also train an earlier answer that is no target; --shape prompt-completion keeps it",
-    )
+    UNJUDGED_HISTORY = "unjudged_history", "its row would train an earlier answer too; use the default shape"
     UNGROUNDED = "ungrounded", "it holds a name or value that nothing before it shows, so it would be made up"
     INVALID_CALL = "invalid_call", "it calls a tool that is not offered, or with arguments that can't fit it"
     NEEDS_TOOLS = "needs_tools", "the answer is a tool call, and TRL's GRPO trainer shows no row's tools"
     NO_CORRECTION = "no_correction", "a pair needs a correction, or a good and a bad answer to one question"
     SAME_AS_ANSWER = "same_as_answer", "the correction is the same as the answer"
-    MULTI_TURN = (
-        "multi_turn",
-        "OpenAI's pairs take no earlier answer or tool call; the default shape keeps it",
-    )
+    MULTI_TURN = "multi_turn", "OpenAI's pairs take no earlier answer or tool call; use the default shape"
     TRUNCATED = "truncated", "the token limit cut the answer"
     EMPTY = "empty", "there is no question or no answer"
     UNAVAILABLE = "unavailable", "the loop could not give the text"

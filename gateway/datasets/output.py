@@ -4,20 +4,21 @@ import os
 import re
 import secrets
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from importlib.util import find_spec
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from gateway import wire
 from gateway.core.errors import UserError
+from gateway.core.values import Json
 from gateway.store.texts import DEPTH
 
 STANDARD_OUTPUT = "-"
 
-_URL = re.compile(r"([A-Za-z][\w+.-]*)://(.*)")
+_URL = re.compile(r"[A-Za-z][\w+.-]*://")
 #: For each scheme, the module of its client and what installs that.
 _STORAGE = {
     "s3": ("boto3", "'loop-gateway[s3]'"),
@@ -38,66 +39,55 @@ def with_id(trace_id: str, line: bytes) -> bytes:
     return b'%b,"trace_id":%b}\n' % (line[:-2], wire.dumps(trace_id))
 
 
-class Output:
+@contextmanager
+def writing(name: str) -> Iterator[Callable[[Iterable[bytes]], None]]:
     """Enter it before the rows are made, so that a wrong name is told at once. Leaving it commits."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._opened = ExitStack()
-        self._is_parquet = name.lower().endswith((".parquet", ".pq"))
-        if name.lower().endswith(_OTHER_FORMATS):
-            raise UserError("Rows are written as JSONL or Parquet. End the name in .jsonl or .parquet.")
-        if self._is_parquet:
-            _require("Parquet", "pyarrow", "'loop-gateway[parquet]'")
-
-    def __enter__(self) -> "Output":
-        if self._name == STANDARD_OUTPUT:
-            self._file: IO[bytes] = sys.stdout.buffer
-        else:
-            self._file = self._opened.enter_context(
-                (_uploading if _URL.match(self._name) else _replacing)(self._name)
-            )
-        return self
-
-    def __exit__(self, *failure: Any) -> None:
-        self._opened.__exit__(*failure)
-
-    def write(self, lines: Iterable[bytes]) -> None:
-        if self._is_parquet:
-            _write_parquet(iter(lines), self._file)
-        else:
-            for line in lines:
-                self._file.write(line)
-        self._file.flush()
+    if name.lower().endswith(_OTHER_FORMATS):
+        raise UserError("Rows are written as JSONL or Parquet. End the name in .jsonl or .parquet.")
+    if is_parquet := name.lower().endswith((".parquet", ".pq")):
+        _require("Parquet", "pyarrow", "'loop-gateway[parquet]'")
+    opened = _uploading if _URL.match(name) else _replacing
+    with nullcontext(sys.stdout.buffer) if name == STANDARD_OUTPUT else opened(name) as file:
+        yield partial(_write_parquet if is_parquet else _write_jsonl, file)
 
 
-def _write_parquet(lines: Iterator[bytes], file: IO[bytes]) -> None:
+def _write_jsonl(file: IO[bytes], lines: Iterable[bytes]) -> None:
+    for line in lines:
+        file.write(line)
+    file.flush()
+
+
+def _write_parquet(file: IO[bytes], lines: Iterable[bytes]) -> None:
     """Messages and tools have Parquet's JSON type: as structs, each would gain all the others' keys."""
     import pyarrow as pa
     import pyarrow.parquet as pq
-
-    first = next(lines, None)
-    types = {list: pa.list_(pa.json_()), dict: pa.json_(), str: pa.string(), bool: pa.bool_()}
-    stored = types | {list: pa.list_(pa.string()), dict: pa.string()}
-    # Rows with tools come first, so the first has every column.
-    columns = {name: type(value) for name, value in wire.loads(first or "{}", DEPTH).items()}
-    schema = pa.schema({name: types[kind] for name, kind in columns.items()})
-    as_text = pa.schema({name: stored[kind] for name, kind in columns.items()})
 
     def cell(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(wire.dumps, value))
         return wire.dumps(value) if isinstance(value, dict) else value
 
-    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        group, size = [], 0
-        for line in chain([first], lines, [None]) if first else ():
-            if line:
-                group.append({name: cell(value) for name, value in wire.loads(line, DEPTH).items()})
-                size += len(line)
-            if group and (not line or size >= _ROW_GROUP_BYTES):
-                writer.write_table(pa.Table.from_pylist(group, as_text).cast(schema))
-                group, size = [], 0
+    def schema(json: Any) -> Any:
+        """Rows with tools come first, so the first has every column."""
+        types = {list: pa.list_(json), dict: json, str: pa.string(), bool: pa.bool_()}
+        return pa.schema({name: types[type(value)] for name, value in first.items()})
+
+    group = _row_group(lines := iter(lines))
+    first = group[0] if group else {}
+    with pq.ParquetWriter(file, schema(pa.json_()), compression="zstd") as writer:
+        while group:
+            rows = [{name: cell(value) for name, value in row.items()} for row in group]
+            writer.write_table(pa.Table.from_pylist(rows, schema(pa.string())).cast(writer.schema))
+            group = _row_group(lines)
+    file.flush()
+
+
+def _row_group(lines: Iterator[bytes]) -> list[Json]:
+    rows, size = [], 0
+    while size < _ROW_GROUP_BYTES and (line := next(lines, None)):
+        rows.append(wire.loads(line, DEPTH))
+        size += len(line)
+    return rows
 
 
 @contextmanager
@@ -132,16 +122,10 @@ def _create(draft: Path) -> int:
 @contextmanager
 def _uploading(url: str) -> Iterator[IO[bytes]]:
     """The object appears when its upload is completed. A failure aborts that."""
-    scheme, _, place = url.partition("://")
-    if (
-        scheme not in _STORAGE
-        or not all(place.partition("/"))
-        or place.endswith("/")
-        or "@" in place.split("/")[0]
-    ):
-        raise UserError(
-            "Name an object as s3://BUCKET/NAME or gs://BUCKET/NAME, with its keys in the environment."
-        )
+    scheme = url.partition("://")[0]
+    if scheme not in _STORAGE or not re.fullmatch(r"\w+://[^/@]+/.*[^/]", url):
+        fix = "with its keys in the environment"
+        raise UserError(f"Name an object as s3://BUCKET/NAME or gs://BUCKET/NAME, {fix}.")
     for module in ("smart_open", _STORAGE[scheme][0]):
         _require(f"{scheme}://", module, _STORAGE[scheme][1])
     import smart_open

@@ -12,14 +12,14 @@ from gateway.loop.ranks import Rank
 
 
 def conversations(
-    backend: Backend, filters: Json, lowest_rank: Rank, only_judged: bool, ids: Sequence[str] = ()
+    backend: Backend, filters: Json, lowest_rank: Rank, unjudged_too: bool, ids: Sequence[str] = ()
 ) -> Iterator[Conversation]:
     """Those that have a trace which the filters select. A bad answer is bad outside the filters too."""
     found: Iterator[Iterable[tuple[Json, bool]]]
     if not backend.remote or "author" in filters:  # A hosted loop would ignore that filter, so it is refused.
-        found = backend.embedded().conversations(filters, only_judged=only_judged, ids=ids)
+        found = backend.embedded().conversations(filters, only_judged=not unjudged_too, ids=ids)
     else:
-        found = _hosted(backend.remote, filters, only_judged)
+        found = _hosted(backend.remote, filters, not unjudged_too)
     return map(partial(read_conversation, backend.store.keyed, Judges(backend, lowest_rank)), found)
 
 

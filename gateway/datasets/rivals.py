@@ -14,7 +14,8 @@ _UNSEEN = re.compile(r"\[(?:image|audio|video|file|compacted history)\]")
 
 def may_pair(trace: Trace) -> bool:
     """Two questions that read alike may be about different pictures."""
-    return not any(_UNSEEN.search(said.text) for said in trace.prompt)
+    is_good = trace.feedback and trace.feedback.verdict != "rejected" and not trace.on_candidate
+    return bool(is_good) and not any(_UNSEEN.search(said.text) for said in trace.prompt)
 
 
 class Rival(NamedTuple):
@@ -33,17 +34,12 @@ class Rival(NamedTuple):
     def moved_to(self, conversation: Conversation, trace: Trace) -> "Rival":
         """With that conversation's placeholders, or the pair would differ by whom it speaks of."""
         same = dict(zip(self.shown, trace.shown(), strict=True))
-        entities = {
-            self.notes[theirs].get("entity"): conversation.note_on(ours).get("entity")
-            for theirs, ours in same.items()
-        }
+        entities = {self.notes[e].get("entity"): conversation.note_on(same[e]).get("entity") for e in same}
         for each in sorted(self.said.placeholders - same.keys()):  # Such as the first name of a full one.
             note = self.notes[each]
             owner = {"entity": entities.get(note["entity"])} if "entity" in note else {}
             conversation.notes.setdefault(name_of(each), note | owner)
-        text = PLACEHOLDER.sub(
-            lambda found: same.get(found[0], found[0]), wire.dumps(self.said.message).decode()
-        )
-        said = Said.of(wire.loads(text))
+        text = wire.dumps(self.said.message).decode()
+        said = Said.of(wire.loads(PLACEHOLDER.sub(lambda found: same.get(found[0], found[0]), text)))
         conversation.said[said] = trace.tools
         return self._replace(said=said)

@@ -52,10 +52,7 @@ class RowPicker:
     """For one conversation. `rivals` holds, by trace id, a bad answer that was given to its question."""
 
     def __init__(self, options: Options, verdicts: Verdicts, check: Check, rivals: dict[str, Rival]) -> None:
-        self._options = options
-        self._verdicts = verdicts
-        self._check = check
-        self._rivals = rivals
+        self._options, self._verdicts, self._check, self._rivals = options, verdicts, check, rivals
         self._lowest_rank = options.lowest_rank
         self._flaws: dict[tuple[int, Said], Reason | None] = {}
         #: The places of the answers that longer traces' rows have trained, each with its label.
@@ -68,9 +65,7 @@ class RowPicker:
         sft = self._step_by_step if one_each else self._whole
         make = {"sft": sft, "kto": self._labelled, "dpo": self._pair, "grpo": self._problem}[options.method]
         # Longest first, so that an answer is trained within the row that goes furthest.
-        for trace in sorted(conversation.traces, key=lambda trace: -len(trace.prompt)):
-            if not trace.selected:
-                continue
+        for trace in sorted(conversation.selected, key=lambda trace: -len(trace.prompt)):
             has_answer = trace.best.said.words or (options.method == "grpo" and trace.ground_truth)
             if not trace.available:
                 yield LeftOut(trace, Reason.UNAVAILABLE)

@@ -31,15 +31,11 @@ class Judges:
 
     def __init__(self, backend: Backend, lowest_rank: Rank) -> None:
         self._store, self._lowest_rank = backend.store, lowest_rank
-        self._distrusted: set[str] = set()
-        self._trusted: list[Json] = []
-        self._has_candidates = False
-        if not backend.remote:
-            with self._store.read() as db:
-                self._distrusted = trust.distrusted(db)
-                self._trusted = [each for each in trust.judges(db) if each["trusted"]]
-                any_candidate = exists().where(derived.table.c.goes_with.is_not(None))
-                self._has_candidates = bool(db.scalar(select(any_candidate)))
+        with self._store.read() as db:
+            self._distrusted = set() if backend.remote else trust.distrusted(db)
+            self._trusted = [] if backend.remote else [each for each in trust.judges(db) if each["trusted"]]
+            any_candidate = exists().where(derived.table.c.goes_with.is_not(None))
+            self._has_candidates = not backend.remote and db.scalar(select(any_candidate))
 
     def heeds(self, signal_or_candidate: Json) -> bool:
         return signal_or_candidate.get("judge") not in self._distrusted
@@ -55,17 +51,8 @@ class Judges:
         """As JSON text: that of the judge which last scored it, or else of one that would. Empty if none."""
         if not self._trusted:
             return None
-        scored_by = [each.get("judge") for each in signals]
-        covering = [
-            each
-            for each in self._trusted
-            if each["id"] in scored_by
-            or (
-                each["selection"]["deployment_id"] in (None, trace.get("deployment_id"))
-                and each["selection"]["label"] in (None, *trace.get("labels", ()))
-            )
-        ]
-        order = {its_id: at for at, its_id in enumerate(scored_by)}
+        order = {each.get("judge"): at for at, each in enumerate(signals)}
+        covering = (each for each in self._trusted if each["id"] in order or _selects(each, trace))
         judge = max(covering, key=lambda each: order.get(each["id"], -1), default=None)
         return wire.dumps({name: judge[name] for name in _RUBRIC}).decode() if judge else ""
 
@@ -101,6 +88,11 @@ class Judges:
             for source, score in candidate["scores"].items()
             if SOURCES[source] is not Rank.JUDGE or self.heeds(candidate)
         ]
+
+
+def _selects(judge: Json, trace: Json) -> bool:
+    source, label = judge["selection"]["deployment_id"], judge["selection"]["label"]
+    return source in (None, trace.get("deployment_id")) and label in (None, *trace.get("labels", ()))
 
 
 def scores_by_rank(signals: list[Json]) -> dict[Rank, float]:

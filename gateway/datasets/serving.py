@@ -13,16 +13,14 @@ from gateway.delivery.backend import Backend
 T = TypeVar("T")
 
 
-def elsewhere(
-    work: Callable[..., T], backend: Backend, *arguments: Any, descriptors: Sequence[int] = ()
-) -> T:
-    """Call a module's function with a backend like this one, and those arguments."""
-    return in_subprocess(partial(_with_backend, backend.config, work, *arguments), "making rows", descriptors)
+def elsewhere(work: Callable[..., T], backend: Backend, *arguments: Any, files: Sequence[int] = ()) -> T:
+    """Call a module's function with a backend like this one, and those arguments. It inherits `files`."""
+    return in_subprocess(partial(_with_backend, backend.config, work, *arguments), "making rows", files)
 
 
 def export_to(file: IO[bytes], backend: Backend, options: Options) -> Report:
     """It must have a descriptor, and is left at its start."""
-    report = elsewhere(_export, backend, options, file.fileno(), descriptors=[file.fileno()])
+    report = elsewhere(_export, backend, options, file.fileno(), files=[file.fileno()])
     file.seek(0)
     return report
 

@@ -1,6 +1,6 @@
 """A row, in the shape that TRL or OpenAI's fine-tuning reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from gateway import wire
 from gateway.core.values import Json
@@ -28,9 +28,7 @@ class Shaper:
     """For the rows of one conversation. `fill` gives a message with its placeholders replaced."""
 
     def __init__(self, options: Options, fill: Callable[[Said], Message]) -> None:
-        self._options = options
-        self._fill = fill
-        self._for_openai = options.shape == "openai"
+        self._options, self._fill, self._for_openai = options, fill, options.shape == "openai"
         self._shaped: dict[Said, Message] = {}
 
     def shaped(self, row: Row) -> Json:
@@ -42,7 +40,7 @@ class Shaper:
         rejected = [self._message(row.rejected)] if row.rejected else []
         if self._for_openai:
             return _openai(messages, set(row.targets), rejected, offered)
-        return self._trl(_with_names(messages) if calls else messages, row, rejected) | offered
+        return self._trl(list(_with_names(messages)) if calls else messages, row, rejected) | offered
 
     def _trl(self, messages: list[Message], row: Row, rejected: list[Message]) -> Json:
         if self._options.trains_history:
@@ -83,17 +81,12 @@ def _openai_id(call_id: str) -> str:
     return call_id if len(call_id) <= _LONGEST_CALL_ID else tools.openai_name(call_id, _LONGEST_CALL_ID)
 
 
-def _with_names(messages: list[Message]) -> list[Message]:
+def _with_names(messages: list[Message]) -> Iterator[Message]:
     """Some templates want a result to name its tool."""
     names: dict[str, str] = {}
-    named = []
     for message in messages:
-        for call in message.get("tool_calls", ()):
-            names[call["id"]] = call["function"]["name"]
-        named.append(
-            message | {"name": names[message["tool_call_id"]]} if message["role"] == "tool" else message
-        )
-    return named
+        names.update((call["id"], call["function"]["name"]) for call in message.get("tool_calls", ()))
+        yield message | {"name": names[message["tool_call_id"]]} if message["role"] == "tool" else message
 
 
 def _openai(messages: list[Message], targets: set[int], rejected: list[Message], offered: Json) -> Json:

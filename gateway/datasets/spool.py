@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from gateway.datasets.conversations import Answer, Conversation
+from gateway.datasets.conversations import Answer, Conversation, Trace
 from gateway.datasets.options import Reason
 from gateway.datasets.rivals import Rival
-from gateway.datasets.rows import Example, LeftOut
+from gateway.datasets.rows import Example
 from gateway.datasets.verdicts import Verdict, given, is_shared
 
 _TABLES = """
@@ -36,6 +36,8 @@ _AGAINST = """
 SELECT rank, closeness, at, fault, steps_fault FROM verdicts WHERE key = :key UNION ALL
 SELECT rank, closeness, at, 'duplicate', NULL FROM corrections WHERE question = :question AND key != :key
 """
+_RIVAL = """SELECT rival FROM verdicts WHERE question = ? AND rival IS NOT NULL AND key != ? AND rank >= ?
+    ORDER BY rank DESC, closeness DESC, at DESC LIMIT 1"""
 _FOLD = """
 UPDATE rows SET left_out = 'duplicate' WHERE number IN (
     SELECT number FROM (
@@ -99,30 +101,23 @@ class Spool:
 
     def rival_of(self, answer: Answer, lowest_rank: int) -> Rival | None:
         """The bad answer to its question that was judged most firmly."""
-        query = (
-            "SELECT rival FROM verdicts WHERE question = ? AND rival IS NOT NULL AND key != ? AND rank >= ?"
-        )
-        firmest = f"{query} ORDER BY rank DESC, closeness DESC, at DESC LIMIT 1"
-        found = self.db.execute(firmest, (answer.question, answer.key, -lowest_rank)).fetchone()
+        found = self.db.execute(_RIVAL, (answer.question, answer.key, -lowest_rank)).fetchone()
         return pickle.loads(found[0]) if found else None
 
-    def leave_out(self, left: LeftOut) -> None:
-        self.db.execute("INSERT INTO reasons VALUES (?, ?)", (left.trace.id, left.reason))
+    def leave_out(self, trace: Trace, reason: Reason) -> None:
+        self.db.execute("INSERT INTO reasons VALUES (?, ?)", (trace.id, reason))
 
     def add_row(self, example: Example, line: bytes, parts: object, *, held: bool) -> None:
         row, trace, answer, strength, merged, rival = example
-        number = self.db.execute(
-            "INSERT INTO lines VALUES (NULL, ?, ?)", (line, parts and pickle.dumps(parts))
-        ).lastrowid
+        frozen = parts and pickle.dumps(parts)
+        number = self.db.execute("INSERT INTO lines VALUES (NULL, ?, ?)", (line, frozen)).lastrowid
         calls = any(said.calls for said in row.messages)
         tools = 4 * (calls or row.tools.text != "[]") + 2 * calls + bool(row.rejected and row.rejected.calls)
         where = (number, trace.id, trace.created_at, answer.at, answer.question, answer.key)
         what = (row.good, *strength, len(row.targets), tools, held)
         self.db.execute(f"INSERT INTO rows VALUES ({'?, ' * 13}NULL)", where + what)
-        if ids := [each.id for each in merged] + ([rival.origin["id"]] if rival else []):
-            self.db.executemany(
-                "INSERT OR IGNORE INTO merged VALUES (?, ?)", [(each, number) for each in ids]
-            )
+        for trace_id in [each.id for each in merged] + ([rival.origin["id"]] if rival else []):
+            self.db.execute("INSERT OR IGNORE INTO merged VALUES (?, ?)", (trace_id, number))
 
     def fold(self) -> None:
         """Keep one verdict for an answer, and then one yes and one no for a question."""
@@ -139,15 +134,12 @@ class Spool:
         return Counter({Reason(reason): count for reason, count in self.db.execute(_LEFT_OUT)})
 
     def count(self, *, held: bool) -> int:
-        count: int = self.db.execute(f"SELECT count() {_KEPT}", (held,)).fetchone()[0]
-        return count
+        return int(self.db.execute(f"SELECT count() {_KEPT}", (held,)).fetchone()[0])
 
     def rows(self, *, held: bool) -> Iterator[tuple[str, bytes, Any]]:
         """Each one's trace id, and the line and the parts that it was added with."""
         for number, trace_id in self.db.execute(f"SELECT number, trace_id {_KEPT}", (held,)):
-            line, parts = self.db.execute(
-                "SELECT line, parts FROM lines WHERE number = ?", (number,)
-            ).fetchone()
+            [(line, parts)] = self.db.execute("SELECT line, parts FROM lines WHERE number = ?", (number,))
             yield trace_id, line, parts and pickle.loads(parts)
 
     def close(self) -> None:

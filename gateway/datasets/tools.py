@@ -63,9 +63,7 @@ def _as_offered(tools: str, for_openai: bool) -> list[Json]:
 def _tool(function: Json, for_openai: bool) -> Json:
     name, parameters = function["name"], function.get("parameters") or _schema_of({})
     if not for_openai and (properties := obj(parameters.get("properties"))):
-        parameters = parameters | {
-            "properties": {key: _with_text_default(v) for key, v in properties.items()}
-        }
+        parameters = parameters | {"properties": {k: _with_text_default(v) for k, v in properties.items()}}
     mended = {
         "name": openai_name(name) if for_openai else name,
         "description": function.get("description") or name.replace("_", " "),  # Some templates need one.

@@ -9,9 +9,8 @@ from gateway.datasets.options import Reason
 
 #: What a verdict is about. Within a rank the closer one wins, though it is older.
 _CONVERSATION, _TURN, _ANSWER = range(3)
-_FAULTS = {"accepted": None} | {
-    str(e): e for e in (Reason.UNCERTAIN, Reason.DISPUTED, Reason.JUDGE_DISAGREES)
-}
+_DOUBTS = (Reason.UNCERTAIN, Reason.DISPUTED, Reason.JUDGE_DISAGREES)
+_FAULTS = {"accepted": None} | {str(each): each for each in _DOUBTS}
 
 
 class Verdict(NamedTuple):
@@ -78,9 +77,8 @@ class Verdicts:
             ends_its_turn = not answer.said.calls and not (trace.on_candidate and answer is trace.correction)
             if steps and ends_its_turn and (verdict := self._or_elsewhere(answer, verdict)):
                 rank, closeness, at = verdict.strength
-                cover = verdict._replace(
-                    strength=(rank, min(closeness, _TURN), at), fault=verdict.steps_fault
-                )
+                strength = (rank, min(closeness, _TURN), at)
+                cover = verdict._replace(strength=strength, fault=verdict.steps_fault)
                 for step in steps:
                     self._of_turn[step.place] = _strongest(cover, self._of_turn.get(step.place)) or cover
 

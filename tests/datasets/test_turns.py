@@ -243,6 +243,12 @@ def test_grpo_takes_the_ground_truth_or_else_the_correction_or_the_accepted_answ
     assert report["left_out"] == {"rejected": 1}
 
 
+def test_grpo_takes_the_ground_truth_of_an_imported_row_that_was_judged_later(backend, export):
+    for number, signal in enumerate((BAD, corrected("5"))):
+        record(backend, [user(f"Sum {number}"), says("8")], signal, metadata={"ground_truth": "4"})
+    assert [row["ground_truth"] for row in export(backend, "grpo")[0]] == ["4", "5"]
+
+
 def test_a_preview_counts_rows_and_shows_one(backend):
     record(backend, [user("Who?"), says("[redacted:person:abcd]")], GOOD)
     record(backend, [user("What?"), says("That.")])

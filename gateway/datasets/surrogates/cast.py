@@ -75,10 +75,7 @@ class Cast:
                 separators = (", ", ": ") if '": ' in text else (",", ":")
                 arguments = schemas.rewritten(arguments, schema, self._argument)
                 text = json.dumps(arguments, ensure_ascii=False, separators=separators)
-        function = {
-            "name": self._text(call["function"]["name"]),
-            "arguments": self._text(text, numbers=numbers),
-        }
+        function = {"name": self._text(call["function"]["name"]), "arguments": self._text(text, numbers)}
         return {**call, "id": self._text(call["id"]), "function": function}
 
     def _argument(self, text: str, options: schemas.Options) -> Any:
@@ -86,13 +83,12 @@ class Cast:
             return schemas.as_number(slot.value)
         return self._text(text, numbers=True)
 
-    def _text(self, text: str, *, numbers: bool = False) -> str:
+    def _text(self, text: str, numbers: bool = False) -> str:
         def unquoted(found: re.Match[str]) -> str:
             slot = self.slots[found[2]]
             return str(schemas.as_number(slot.value)) if slot.is_number_in_text else found[0]
 
         if "[redacted:" not in text:
             return text
-        return PLACEHOLDER.sub(
-            lambda found: self.slots[found[0]].value, _QUOTED.sub(unquoted, text) if numbers else text
-        )
+        text = _QUOTED.sub(unquoted, text) if numbers else text
+        return PLACEHOLDER.sub(lambda found: self.slots[found[0]].value, text)

@@ -4,7 +4,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import starmap
 from random import Random
 from typing import NamedTuple
 
@@ -39,10 +38,8 @@ class Casting:
     """Lives for one export. Let it `survey` every conversation before it casts any."""
 
     def __init__(self, config: Config, keyed: Keyed, db: sqlite3.Connection) -> None:
-        self._keyed = keyed
-        self._patterns = config.redaction.patterns
-        self._own_text = OwnText(db)
-        self._of_the_app: LRUCache[object, _Draft] = LRUCache(256)
+        self.keyed, self.patterns, self._own_text = keyed, config.redaction.patterns, OwnText(db)
+        self.of_the_app: LRUCache[object, _Draft] = LRUCache(256)
 
     def survey(self, conversation: Conversation) -> None:
         """It notes the conversation's `passages`."""
@@ -51,12 +48,12 @@ class Casting:
     def cast(self, conversation: Conversation, settled: Mapping[str, str] = {}) -> Cast:
         """`settled` holds the values that some placeholders were given before."""
         if slots := slots_of(conversation):
-            chooser = _Chooser(conversation, slots, self._keyed, self._patterns)
+            chooser = _Chooser(self, conversation, slots)
             details, entities = self._own_text.details(conversation), _by_entity(slots)
             # The app's own come first, so that nothing else of the conversation sways them.
             for entity, its in entities.items():
                 if entity in details:
-                    chooser.choose_for_app(its, details[entity], self._of_the_app)
+                    chooser.choose_for_app(its, details[entity])
             for entity, its in entities.items():
                 if entity not in details:
                     chooser.choose_for_user(its)
@@ -80,13 +77,8 @@ def _by_entity(slots: dict[str, Slot]) -> dict[str, list[Slot]]:
 class _Chooser:
     """Keeps one conversation's values apart from each other, and from all that they replace."""
 
-    def __init__(
-        self, conversation: Conversation, slots: dict[str, Slot], keyed: Keyed, patterns: dict[str, str]
-    ) -> None:
-        self._conversation = conversation
-        self._slots = slots
-        self._keyed = keyed
-        self._patterns = patterns
+    def __init__(self, casting: Casting, conversation: Conversation, slots: dict[str, Slot]) -> None:
+        self._casting, self._conversation, self._slots, keyed = casting, conversation, slots, casting.keyed
         self._scope = placeholder_scope(conversation.source, conversation.key)
         self._scopes = [(keyed.secret, self._scope)] + [
             (old.secret, placeholder_scope(conversation.source, old.conversation(conversation.id)))
@@ -96,19 +88,19 @@ class _Chooser:
 
     def choose_for_user(self, slots: list[Slot]) -> None:
         gender = next(filter(None, (slot.gender for slot in slots)), "")
-        seed = self._keyed.digest("surrogate", self._scope, slots[0].entity)
+        seed = self._casting.keyed.digest("surrogate", self._scope, slots[0].entity)
         self._give(slots, self._best(slots, seed, self._locale, gender, self._home(slots)))
 
-    def choose_for_app(self, slots: list[Slot], detail: Detail, known: LRUCache[object, _Draft]) -> None:
+    def choose_for_app(self, slots: list[Slot], detail: Detail) -> None:
         slots = sorted(slots, key=lambda slot: -len(slot.parts))  # An address is the same without its parts.
         if slots[0].kind == "email" and slots[0].entity == slots[0].placeholder:
             slots[0].shape = "{role}"
         key = (detail.key, *((e.kind, e.form, e.shape, e.was_number, repr(e.places)) for e in slots))
-        draft = known.get(key)
+        draft = self._casting.of_the_app.get(key)
         if not draft or not self._taken.isdisjoint(draft.values):
-            seed = self._keyed.digest("surrogate", detail.key)
+            seed = self._casting.keyed.digest("surrogate", detail.key)
             draft = self._best(slots, seed, locale_of(detail.text), detail.gender, {})
-            known.setdefault(key, draft)
+            self._casting.of_the_app.setdefault(key, draft)
         self._give(slots, draft)
 
     def _give(self, slots: list[Slot], draft: _Draft) -> None:
@@ -125,12 +117,9 @@ class _Chooser:
                 values.append(value or next(entity.spellings(slot)))
                 fitting.append(bool(value))
             names = entity.names_used()
-            shown = {
-                *zip((slot.kind for slot in slots), values, strict=True),
-                *(("person", e) for e in names),
-            }
+            kinds = [slot.kind for slot in slots] + ["person"] * len(names)
             faults = (
-                any(starmap(self._is_original, shown)),
+                any(map(self._is_original, kinds, values + names)),
                 not all(fitting),
                 not self._taken.isdisjoint(set(values).difference(home.values())),
                 not self._taken.isdisjoint(names),
@@ -155,11 +144,8 @@ class _Chooser:
         for form, value in list(beside.items()):
             if PLACEHOLDER.match(value):
                 beside[form] = self._slots[value].value if value in self._slots else ""
-        return {
-            form: value
-            for form, value in (beside | {e.form: e.value for e in parts if e.value}).items()
-            if value
-        }
+        beside |= {part.form: part.value for part in parts if part.value}
+        return {form: value for form, value in beside.items() if value}
 
     def _value(self, slot: Slot, entity: Entity, others: list[str]) -> str | None:
         """The likeliest that fits wherever the slot stands."""
@@ -175,8 +161,8 @@ class _Chooser:
     def _candidates(
         self, slot: Slot, entity: Entity, places: list[tuple[schemas.Options, bool]], seed: str
     ) -> Iterator[str]:
-        if slot.kind not in KINDS and slot.kind in self._patterns:
-            yield patterns.matching(self._patterns[slot.kind], Random(seed))
+        if slot.kind not in KINDS and slot.kind in self._casting.patterns:
+            yield patterns.matching(self._casting.patterns[slot.kind], Random(seed))
         yield from entity.spellings(slot)
         for options, number in places:
             yield from schemas.choices(options, Random(seed))

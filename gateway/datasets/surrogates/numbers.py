@@ -7,14 +7,14 @@ from functools import cache
 from random import Random
 
 import phonenumbers
+from faker.utils.checksums import luhn_checksum
 
 from gateway.datasets.surrogates.locales import seeded
 
+_US_AREAS = (202, 206, 212, 303, 305, 312, 404, 415, 503, 512, 602, 617, 702, 713)
 #: National numbers that regulators keep for films and books. `N` is a digit other than 0.
 _FICTION = {
-    "US": [
-        f"{area}55501##" for area in (202, 206, 212, 303, 305, 312, 404, 415, 503, 512, 602, 617, 702, 713)
-    ],
+    "US": [f"{area}55501##" for area in _US_AREAS],
     "GB": ["7700900###", "2079460###"],
     "DE": ["3023125###", "6990009###", "8999998###"],
     "FR": ["63998####", "19900####"],
@@ -76,18 +76,15 @@ def phone(shape: str, region: str, seed: str) -> str:
 def usual_phone_shape(region: str) -> str:
     country, _, templates = _plan(region)
     number = phonenumbers.parse(f"+{country}{re.sub('[#N]', '1', templates[0])}")
-    return re.sub(
-        r"\d", "#", phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.INTERNATIONAL)
-    )
+    return shape_of(phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.INTERNATIONAL))
 
 
 def card(shape: str, random: Random) -> str:
     """One seed gives the same last digits, for any length and for the end alone."""
     length, ending = shape.count("#"), _drawn("N###", random)
     if length < 12:
-        return _laid_out(
-            shape, ending[-length:] if length <= 4 else _drawn("N" * (length - 4), random) + ending, random
-        )
+        digits = ending[-length:] if length <= 4 else _drawn("N" * (length - 4), random) + ending
+        return _laid_out(shape, digits, random)
     start = _drawn(random.choice(_TEST_CARDS.get(length, _OTHER_TEST_CARDS)).ljust(length - 4, "#"), random)
     return _laid_out(re.sub("[Aa]", "", shape), passing_luhn(start + ending), random)
 
@@ -95,10 +92,8 @@ def card(shape: str, random: Random) -> str:
 def passing_luhn(number: str) -> str:
     """With its fifth digit from the end changed as needed."""
     digits = re.sub(r"\D", "", number)
-    for digit in string.digits:
-        changed = digits[:-5] + digit + digits[-4:]
-        if not sum(sum(divmod(int(each) * (1 + at % 2), 10)) for at, each in enumerate(changed[::-1])) % 10:
-            break
+    tried = (digits[:-5] + digit + digits[-4:] for digit in string.digits)
+    changed = next(each for each in tried if not luhn_checksum(int(each)))
     return _laid_out(re.sub(r"\d", "#", number), changed, Random(0))
 
 
@@ -179,11 +174,8 @@ def _plan(region: str) -> tuple[str, str, list[str]]:
     example = phonenumbers.example_number_for_type(region, phonenumbers.PhoneNumberType.MOBILE)
     assert example
     trunk = "" if region == "US" else phonenumbers.ndd_prefix_for_region(region, True) or ""
-    return (
-        str(example.country_code),
-        trunk,
-        _FICTION.get(region, [f"{str(example.national_number)[:-4]}####"]),
-    )
+    templates = _FICTION.get(region, [f"{str(example.national_number)[:-4]}####"])
+    return str(example.country_code), trunk, templates
 
 
 def _drawn(template: str, random: Random) -> str:

@@ -20,11 +20,10 @@ from gateway.datasets.wording import WORDING
 from gateway.wire.jsonio import string
 from redaction import PLACEHOLDER
 
-_CUES = {
-    name: re.compile(cue.replace("WHO", f"(?:{WORDING['whose']['who']})"))
-    for name, cue in WORDING["whose"].items()
-}
+_WHO = f"(?:{WORDING['whose']['who']})"
+_CUES = {name: re.compile(cue.replace("WHO", _WHO)) for name, cue in WORDING["whose"].items()}
 _FACT = re.compile(r"\W*[\w -]{1,24}\W{0,3}[:=>]|\s*[-*{]")
+_SET_APART = re.compile("[\n:<]")
 _LINE_END = re.compile(r"\n|\\n")
 _SENTENCE_END = re.compile(r'(?<=\w{3})[.!?] |(?<=\])[.!?] |[。！？\n]|\\n|": ?"|", ?"|[<>]')
 _WORD = re.compile(r"[^\W\d_]+")
@@ -32,6 +31,8 @@ _NAME_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _NEAR = 80
 #: In words: the most and the least that tell one value from another, and the least that reads as a page.
 _LEAD, _SHORTEST_LEAD, _SHORTEST_PAGE = 8, 3, 20
+_SEEN = """INSERT INTO passages VALUES (?1, ?1, ?2, ?3, 1, ?4)
+    ON CONFLICT DO UPDATE SET seen = seen + 1, said = said + ?4"""
 
 
 class Whose(Enum):
@@ -41,22 +42,17 @@ class Whose(Enum):
     LIKELY_APPS = auto()
 
 
-class Passage(NamedTuple):
-    """Where a placeholder stands."""
+class Detail(NamedTuple):
+    """One of the app's own, as every conversation knows it."""
 
-    whose: Whose
     key: str
     #: The text around it, for its language, and what a title there says.
     text: str
     gender: str
 
 
-class Detail(NamedTuple):
-    """One of the app's own, as every conversation knows it."""
-
-    key: str
-    text: str
-    gender: str
+#: Where a placeholder stands.
+Passage = tuple[Whose, Detail]
 
 
 class OwnText:
@@ -69,22 +65,15 @@ class OwnText:
 
     def survey(self, conversation: Conversation) -> None:
         passages, said = _read(conversation)
-        conversation.passages = {
-            e: {key: its[key].whose is Whose.APPS for key in its} for e, its in passages.items()
-        }
         for entity, its in passages.items():
-            self._db.executemany(
-                "INSERT INTO passages VALUES (?1, ?1, ?2, ?3, 1, ?4) "
-                "ON CONFLICT DO UPDATE SET seen = seen + 1, said = said + ?4",
-                [(key, each.text, each.gender, entity in said) for key, each in its.items()],
-            )
+            conversation.passages[entity] = {key: whose is Whose.APPS for key, (whose, _) in its.items()}
+            self._db.executemany(_SEEN, [(*detail, entity in said) for _, detail in its.values()])
             # One value in two passages: they share a surrogate even where only one is shown.
             if len(its) > 1:
                 head = "SELECT head FROM passages WHERE key = ?"
                 first, *others = sorted({self._db.execute(head, (key,)).fetchone()[0] for key in its})
-                self._db.executemany(
-                    "UPDATE passages SET head = ? WHERE head = ?", [(first, e) for e in others]
-                )
+                for other in others:
+                    self._db.execute("UPDATE passages SET head = ? WHERE head = ?", (first, other))
 
     def details(self, conversation: Conversation) -> dict[str, Detail]:
         """By entity."""
@@ -114,10 +103,10 @@ def _read(conversation: Conversation) -> tuple[dict[str, dict[str, Passage]], se
             entity = string(conversation.note_on(placeholder).get("entity")) or placeholder
             if not passage:
                 said.update([entity] * (message.role == "user"))
-            elif passage.whose is Whose.USERS:
+            elif passage[0] is Whose.USERS:
                 users.add(entity)
             else:
-                passages[entity][passage.key] = passage
+                passages[entity][passage[1].key] = passage
     return {entity: its for entity, its in passages.items() if entity not in users}, said
 
 
@@ -137,27 +126,18 @@ def _setting(message: Said, calls: dict[str, tuple[str, bool]]) -> str:
 @lru_cache(128)
 def _passages(text: str, source: str, setting: str) -> list[Passage | None]:
     """For each placeholder in turn. None where nothing speaks for the app."""
-    if (
-        setting == "user"
-        and ("\n" in text or ":" in text or "<" in text)
-        and _CUES["pasted"].search(text.lower())
-    ):
+    if setting == "user" and _SET_APART.search(text) and _CUES["pasted"].search(text.lower()):
         setting = "pasted"
-    if setting == "record" or (
-        setting == "user" and (len(text) < 2 * _NEAR or not _speaks_for_the_app(text))
-    ):
+    is_the_users = setting == "user" and (len(text) < 2 * _NEAR or not _speaks_for_the_app(text))
+    if setting == "record" or is_the_users:
         return [None] * len(PLACEHOLDER.findall(text))
     passages: list[Passage | None] = []
     repeats: Counter[str] = Counter()
     for found, of_the_user in zip(PLACEHOLDER.finditer(text), _of_the_user(text), strict=True):
         *earlier, before = _SENTENCE_END.split(text[max(found.start() - 3 * _NEAR, 0) : found.start()])
         after = _SENTENCE_END.split(text[found.end() - 1 : found.end() + _NEAR], 1)[0]
-        whose = (
-            Whose.USERS
-            if of_the_user and setting != "tools"
-            else _whose(setting, before.lower(), after, text)
-        )
-        if not whose:
+        is_the_users = of_the_user and setting != "tools"
+        if not (whose := Whose.USERS if is_the_users else _whose(setting, before.lower(), after, text)):
             passages.append(None)
             continue
         lead = _words(before)
@@ -168,7 +148,7 @@ def _passages(text: str, source: str, setting: str) -> list[Passage | None]:
         repeats[named := " ".join([source, found[1], *lead[-_LEAD:]])] += 1
         key = hashlib.sha256(f"{named} {repeats[named]}".encode(errors="replace")).hexdigest()[:32]
         around = text[max(found.start() - 3 * _NEAR, 0) : found.end() + _NEAR]
-        passages.append(Passage(whose, key, around, hints(found[1], before[-16:])[1]))
+        passages.append((whose, Detail(key, around, hints(found[1], before[-16:])[1])))
     return passages
 
 

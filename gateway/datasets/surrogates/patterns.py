@@ -16,7 +16,7 @@ from gateway.wire.jsonio import string
 
 def made_for(options: Options, random: Random, *, number: bool) -> Iterator[str]:
     """Values drawn from the schemas alone, for where no realistic one fits."""
-    for option in of_type(options, number) or [{}]:
+    for option in of_type(options, number):
         if number:
             low, high = bounds(option)
             high = min(high, max(10 * low, 99_999))

@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from contextlib import suppress
 from random import Random
 from typing import Any
 
 from gateway.core.values import Json
-from gateway.wire.jsonio import obj, objects, string
+from gateway.judging import patterns
+from gateway.wire.jsonio import listed, obj, objects, string
 from redaction import PLACEHOLDER
 
 #: The schemas of which a value must fit one. With none, anything goes.
@@ -34,9 +35,7 @@ def rewritten(arguments: Any, schema: Json, change: Callable[[str, Options], Any
     def walk(value: Any, schemas: list[Any]) -> Any:
         options = _options(schemas, schema)
         if isinstance(value, dict):
-            return {
-                change(key, []): walk(value[key], [_of_key(each, key) for each in options]) for key in value
-            }
+            return {change(key, []): walk(value[key], [_of_key(e, key) for e in options]) for key in value}
         if isinstance(value, list):
             return [walk(item, [_of_item(each, at) for each in options]) for at, item in enumerate(value)]
         return change(value, options) if isinstance(value, str) else value
@@ -58,15 +57,14 @@ def as_number(value: str) -> int:
 def fits(value: str, options: Options, *, number: bool) -> bool:
     if number and not _NUMERAL.fullmatch(value):
         return False
-    return any(
-        _fits(as_number(value) if number else value, each) for each in of_type(options, number) or [{}]
-    )
+    given = as_number(value) if number else value
+    return any(_fits(given, each) for each in of_type(options, number))
 
 
 def choices(options: Options, random: Random) -> Iterator[str]:
     """One from each list of the values that are allowed."""
-    listed = ([str(each) for each in _choices(option) if isinstance(each, str | int)] for option in options)
-    return map(random.choice, filter(None, listed))
+    lists = ([str(each) for each in _choices(option) if isinstance(each, str | int)] for option in options)
+    return map(random.choice, filter(None, lists))
 
 
 def _fits(value: str | int, option: Json) -> bool:
@@ -86,7 +84,7 @@ def _fits(value: str | int, option: Json) -> bool:
 
 def of_type(options: Options, number: bool) -> Options:
     wanted = {"integer", "number"} if number else {"string"}
-    return [each for each in options if not _types(each) or wanted.intersection(_types(each))]
+    return [each for each in options if not _types(each) or wanted.intersection(_types(each))] or [{}]
 
 
 def _options(schemas: list[Any], root: Json) -> Options:
@@ -122,8 +120,7 @@ def _of_item(schema: Json, at: int) -> Any:
 
 
 def _types(option: Json) -> Sequence[str]:
-    given = option.get("type")
-    return [each.lower() for each in (given if isinstance(given, list) else [given]) if isinstance(each, str)]
+    return [each.lower() for each in listed(option.get("type")) if isinstance(each, str)]
 
 
 def _choices(option: Json) -> list[Any]:
@@ -141,14 +138,7 @@ def limit(option: Json, name: str, otherwise: float) -> float:
     return value if isinstance(value, int | float) and not isinstance(value, bool) else otherwise
 
 
-@lru_cache(256)
 def compiled(pattern: str) -> Any:
     """The expression is a caller's, so it runs in RE2's linear time or not at all."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options) if pattern else None
-    except re2.error:
-        return None
+    with suppress(ValueError):
+        return patterns.compiled(pattern, True) if pattern else None

@@ -62,9 +62,8 @@ class Slot:
         return {"expiry_month", "expiry_year"} if self.form == "expiry" else {self.form}
 
     def is_kin_of(self, other: "Slot") -> bool:
-        return (
-            self.entity == other.entity or other.placeholder in self.parts or self.placeholder in other.parts
-        )
+        is_a_part = other.placeholder in self.parts or self.placeholder in other.parts
+        return self.entity == other.entity or is_a_part
 
 
 def slots_of(conversation: Conversation) -> dict[str, Slot]:

@@ -22,6 +22,7 @@ _ROLES = ("support", "help", "info", "contact", "service", "office")
 _DOMAINS = ("example.com", "example.org", "example.net")
 #: What stands between the family name and the given one, where that is their order.
 _FAMILY_FIRST = {"ja_JP": " ", "ko_KR": "", "zh_CN": "", "hu_HU": " ", "vi_VN": " "}
+_EAST_ASIAN = ("ja_JP", "ko_KR", "zh_CN")
 _TOWN_AFTER_POSTCODE = ("de", "fr", "es", "it", "nl", "pl", "sv", "da", "no", "fi", "cs", "ro", "hu", "el")
 _NAME_PARTS = {key: part for part in ("first", "middle", "last") for key in (part, part[0])}
 _ADDRESS_PARTS = ("street", "unit", "town", "region", "postcode")
@@ -55,10 +56,8 @@ class Entity:
 
     def __init__(self, locale: str, seed: str, gender: str = "", home: Mapping[str, str] = {}) -> None:
         """`home` holds the parts of its address that are settled already, by form."""
-        self.seed = seed
-        self._locale = locale
+        self.seed, self._locale, self._home = seed, locale, dict(home)
         self._gender = gender or ("female", "male")[sum(seed.encode()) % 2]
-        self._home = dict(home)
         self._names: dict[str, str] = {}
 
     def spellings(self, slot: Slot) -> Iterator[str]:
@@ -159,9 +158,8 @@ class Entity:
 
     def _name(self, form: str) -> str:
         # These languages write a whole name as one word.
-        if form not in ("full", "last_first") and not (
-            form == "name" and self._locale[:2] in ("ja", "ko", "zh")
-        ):
+        is_whole = form in ("full", "last_first") or (form == "name" and self._locale in _EAST_ASIAN)
+        if not is_whole:
             return self._part_of_name(form if form in ("middle", "last") else "first")
         first, last = map(self._part_of_name, ("first", "last"))
         if form == "last_first":
@@ -190,19 +188,17 @@ class Entity:
 
     def _place(self, form: str, shape: str) -> str:
         if form == "postcode" and shape and form not in self._home:
-            is_british = re.fullmatch("[Aa]{1,2}#[#Aa]? ?#[Aa]{2}", shape)
-            return (
-                _faked("en_GB", self.seed, form) if is_british else numbers.in_shape(shape, Random(self.seed))
-            )
+            if re.fullmatch("[Aa]{1,2}#[#Aa]? ?#[Aa]{2}", shape):
+                return _faked("en_GB", self.seed, form)
+            return numbers.in_shape(shape, Random(self.seed))
         if form in _ADDRESS_PARTS:
             return self._part(form)
-        street, town, postcode = (
-            self._home.setdefault(e, self._part(e)) for e in ("street", "town", "postcode")
-        )
+        self._home |= {each: self._part(each) for each in ("street", "town", "postcode")}
+        street, town, postcode = self._home["street"], self._home["town"], self._home["postcode"]
         street += f", {self._home['unit']}" if "unit" in self._home else ""
         if self._locale == "en_US":
             return f"{street}, {town}, {self._part('region')} {postcode}"
-        if self._locale in ("ja_JP", "ko_KR", "zh_CN"):
+        if self._locale in _EAST_ASIAN:
             return f"{postcode} {town} {street}"
         if self._locale.startswith(_TOWN_AFTER_POSTCODE):
             return f"{street}, {postcode} {town}"
