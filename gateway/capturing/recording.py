@@ -47,9 +47,8 @@ class Recording:
         self._response_encoding = self._content_type = ""
         self._receipt: str | None = None
         self._id = new_sample_id()
-        self._claim = Claim(
-            source, line=None if route == "conversations" else queue.counts.began(source, self._id)
-        )
+        line = None if route == "conversations" else queue.counts.began(source, self._id)
+        self._claim = Claim(source, line=line)
         self._open = self._uploading = True
         self._unnoticed = context.opted_out
         if context.conversation_id and not context.partial:
@@ -144,9 +143,8 @@ class Recording:
             if self._open:
                 self._open = False
                 self._request, self._response = BytesIO(), BytesIO()
-                self._queue.counts.skipped(
-                    self._source, self._route, self._known_skip or reason, self._receipt
-                )
+                reason = self._known_skip or reason
+                self._queue.counts.skipped(self._source, self._route, reason, self._receipt)
             self._queue.release(self._claim)
 
     def _notice(self) -> None:

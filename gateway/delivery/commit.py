@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from gateway.config import Config
 from gateway.core.keyed import Keyed
-from gateway.core.reasons import Skip
+from gateway.core.reasons import Outcome, Skip
 from gateway.core.trace import Trace
 from gateway.delivery import outbox
 from gateway.loop.embedded import recording
@@ -33,21 +33,16 @@ class Committer:
 
     def _record(self, db: Connection, traces: Sequence[Trace]) -> list[Skip | None]:
         settled = {row[0] for row in sql.run_for_all(db, _SETTLED, [each.sample_id for each in traces])}
-        batch = {
-            each.sample_id: recording.read(self._keyed, each.body)
-            for each in traces
-            if each.sample_id not in settled
-        }
-        receipts = dict(zip(batch, recording.record(db, self._keyed, list(batch.values())), strict=True))
-        new = [
-            batch[its_id].source for its_id, each in receipts.items() if each.trace_id and not each.repeated
-        ]
-        counts = Counter((source, way, "") for source in new for way in ("captured", "delivered"))
+        fresh = [each for each in traces if each.sample_id not in settled]
+        batch = [recording.read(self._keyed, each.body) for each in fresh]
+        counts, reasons = Counter[Outcome](), {}
+        for trace, receipt in zip(fresh, recording.record(db, self._keyed, batch), strict=True):
+            if reason := receipt.declined:
+                reasons[trace.sample_id] = Skip.LOOP_SAMPLED_OUT if reason is Skip.SAMPLED_OUT else reason
+            elif not receipt.repeated:
+                counts.update((trace.subject.source, way, "") for way in ("captured", "delivered"))
         tallies.add(db, counts, in_metrics=True)
-        reasons = (
-            receipts[each.sample_id].declined if each.sample_id in receipts else None for each in traces
-        )
-        return [Skip.LOOP_SAMPLED_OUT if reason is Skip.SAMPLED_OUT else reason for reason in reasons]
+        return [reasons.get(each.sample_id) for each in traces]
 
     def _queue(self, db: Connection, traces: Sequence[Trace]) -> list[Skip | None]:
         fitting = [self._take_room(db, len(each.body)) for each in traces]

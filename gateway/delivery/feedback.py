@@ -98,9 +98,8 @@ def with_texts(remarks: Json, redacted: Json) -> Json:
     kept = {name: value for name, value in remarks.items() if not value or name in _NOT_TEXTS}
     kept |= redacted
     if remarks.get("labels"):
-        kept["labels"] = as_labels(
-            [*filter(USER_LABEL.fullmatch, remarks["labels"]), *kept.get("labels", ())]
-        )
+        users = filter(USER_LABEL.fullmatch, remarks["labels"])
+        kept["labels"] = as_labels([*users, *kept.get("labels", ())])
     if kept.get("parent"):
         kept["parent"] = "".join(as_labels([kept["parent"]]))
     if kept.get("attributes"):

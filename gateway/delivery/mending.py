@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from sqlalchemy import Connection
 
@@ -11,7 +10,7 @@ from gateway import wire
 from gateway.core.errors import StoreUnavailable
 from gateway.core.reasons import Mend
 from gateway.core.trace import Redacted, Subject
-from gateway.core.values import Json
+from gateway.core.values import Json, map_texts
 from gateway.delivery import rewriting
 from gateway.loop import TraceStore
 from gateway.store import sql, tallies, texts
@@ -41,7 +40,7 @@ class Mender:
     def mend(self, subject: Subject, tighten: Tighten, notes: Json) -> None:
         """Call it once a captured turn is committed. Safe to repeat. Raises StoreUnavailable."""
         source, conversation = subject.source, subject.conversation
-        tightened = partial(_each_text, tighten=tighten)
+        tightened = partial(map_texts, tighten, but=_STRUCTURE)
 
         def change(stored: Redacted) -> Redacted:
             return Redacted(wire.dumps(tightened(texts.fields_of(stored)) | {"placeholders": notes}))
@@ -68,11 +67,3 @@ def has_a_past(db: Connection, conversation: str) -> bool:
     """Whether it holds more than the turn just committed."""
     places = [place for (place,) in sql.run(db, _PLACES, *[conversation] * 3)]
     return len(places) > 1 or places == ["history"]
-
-
-def _each_text(value: Any, tighten: Tighten) -> Any:
-    if isinstance(value, dict):
-        return {key: item if key in _STRUCTURE else _each_text(item, tighten) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_each_text(item, tighten) for item in value]
-    return tighten(value) if isinstance(value, str) else value

@@ -6,13 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Table,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Table, select, update
 
 from gateway import wire
 from gateway.core.reasons import Drop, Mend
@@ -84,18 +78,9 @@ def add_traces(db: Connection, traces: Sequence[Trace]) -> None:
     rows = [(each.sample_id, "queued", *each.subject[:3], each.expires_at) for each in traces]
     added = {sample_id for (sample_id,) in sql.run_for_all(db, known, rows)}
     new = [trace for trace in traces if trace.sample_id in added]
-    stored = bodies.add(db, outbox, [(*each.subject[:2], each.body) for each in new])
+    stored, now = bodies.add(db, outbox, [(*each.subject[:2], each.body) for each in new]), time.time()
     queued = [
-        (
-            "trace",
-            each.sample_id,
-            *each.subject[:2],
-            each.subject.started_at,
-            each.confirmed,
-            time.time(),
-            *its,
-            None,
-        )
+        ("trace", each.sample_id, *each.subject[:2], each.subject.started_at, each.confirmed, now, *its, None)
         for each, its in zip(new, stored, strict=True)
     ]
     sql.run_for_each(db, _ADD, queued)
@@ -188,9 +173,8 @@ def _count(db: Connection, traces: Sequence[Any], outcome: tuple[str, str], of_r
 
 def list_set_aside(db: Connection) -> list[dict[str, Any]]:
     columns = (outbox.c.sample_id, outbox.c.kind, outbox.c.source, outbox.c.started_at, outbox.c.refusal)
-    return [
-        dict(row) for row in db.execute(select(*columns).where(~_WAITING).order_by(outbox.c.seq)).mappings()
-    ]
+    aside = select(*columns).where(~_WAITING).order_by(outbox.c.seq)
+    return list(map(dict, db.execute(aside).mappings()))
 
 
 def retry_set_aside(db: Connection, sample_ids: Collection[str] = ()) -> int:

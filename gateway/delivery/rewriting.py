@@ -115,6 +115,7 @@ def rewrite(store: Store, source: str, conversation: str, change: Callable[[Reda
     }
     if not changes:
         return 0
+    notes = new.get("placeholders") or {}
 
     def swap(kind: Kind, value: Any) -> Any:
         return changes.get((kind, wire.dumps(value)), value)
@@ -127,15 +128,10 @@ def rewrite(store: Store, source: str, conversation: str, change: Callable[[Reda
         for portion in portions:
             with store.write(alone=True) as db:
                 some = query.where(holder.c.body.in_([row.body for row in portion])).order_by(holder.c.body)
-                changed |= _rewrite_rows(
-                    db, holder, db.execute(some).all(), swap, new.get("placeholders") or {}
-                )
+                changed |= _rewrite_rows(db, holder, db.execute(some).all(), swap, notes)
     with store.write(alone=True) as db:
-        made = derived.rewrite(
-            db,
-            _of(derived.table, source, conversation),
-            lambda body: swapped(body, conversation, swap, new.get("placeholders") or {}),
-        )
+        its = _of(derived.table, source, conversation)
+        made = derived.rewrite(db, its, lambda body: swapped(body, conversation, swap, notes))
         return len(changed | _judgements(db, source, conversation, swap)) or len(made)
 
 
@@ -188,10 +184,8 @@ def _of(table: Table, source: str, conversation: str) -> ColumnElement[bool]:
 
 
 def _rows(holder: Table) -> Select[*tuple[Any, ...]]:
-    stored = schema.bodies.c
-    return select(holder.c.source, holder.c.conversation, stored.rest, stored.refs).where(
-        stored.id == holder.c.body
-    )
+    columns = (*holder.c["source", "conversation"], *schema.bodies.c["rest", "refs"])
+    return select(*columns).where(schema.bodies.c.id == holder.c.body)
 
 
 def _rewrite_rows(db: Connection, holder: Table, rows: Sequence[Any], swap: Swap, notes: Json) -> set[Any]:
@@ -225,29 +219,23 @@ def _judgements(
     Gives the numbers of the traces whose judgements changed.
     """
     signals, traces, kept, changed = tables.signals, tables.traces, schema.history, set()
-    its = (
-        select(traces.c.seq)
-        .where(_of(traces, source, conversation))
-        .order_by(traces.c.seq.desc())
-        .limit(newest)
-    )
+    all_its = select(traces.c.seq).where(_of(traces, source, conversation))
+    its = all_its.order_by(traces.c.seq.desc()).limit(newest)
     for row in db.execute(select(signals).where(signals.c.trace.in_(its))).all():
         signal = texts.fields_of(row.body)
         if (new := swapped(signal, conversation, swap, {})) is not signal:
             db.execute(update(signals).where(signals.c.seq == row.seq).values(judging.signal_row(new)))
             search.forget(db, [row.trace])
             changed.add(row.trace)
-    for seq, key, label, parent, _ in db.execute(
-        select(tables.labels).where(tables.labels.c.trace.in_(its))
-    ).all():
+    labels = select(tables.labels).where(tables.labels.c.trace.in_(its))
+    for seq, key, label, parent, _ in db.execute(labels).all():
         old = {"labels": [label], "parent": parent} if key == TAG else {"attributes": {key: label}}
         if (new := swapped(old, conversation, swap, {})) is not old:
             judging.remove_label(db, seq, label, key)
             judging.add_labels(db, seq, new)
             changed.add(seq)
-    for given in db.scalars(
-        select(kept.c.conversation_id).where(_of(kept, source, conversation)).distinct()
-    ).all():
+    given_ids = select(kept.c.conversation_id).where(_of(kept, source, conversation)).distinct()
+    for given in db.scalars(given_ids).all():
         if (new := swapped({"conversation_id": given}, conversation, swap, {}))["conversation_id"] != given:
             db.execute(update(kept).where(_of(kept, source, conversation)).values(new))
     return changed

@@ -56,7 +56,6 @@ class _Results:
     dropped: dict[Drop, list[int]] = field(default_factory=lambda: defaultdict(list))
     refused: list[tuple[Item, str]] = field(default_factory=list)
     failed: list[Item] = field(default_factory=list)
-    too_old: list[int] = field(default_factory=list)
 
 
 class Sender:
@@ -190,8 +189,8 @@ class Sender:
                 if not self._may_send(item, results):
                     return
                 [receipt] = self._loop.post([item.body])  # Safe, because it carries its `request_id`.
-        if receipt is None:
-            results.too_old.append(item.seq)
+        if receipt is None:  # Too old to be replaced.
+            results.dropped[Drop.EXPIRED].append(item.seq)
         elif receipt.trace_id:
             results.taken[item.seq] = receipt.trace_id
         else:
@@ -235,9 +234,8 @@ class Sender:
             outbox.acknowledge(db, taken)
             for each in results:
                 for reason, seqs in each.dropped.items():
-                    outbox.drop(db, schema.outbox.c.seq.in_(seqs), reason)
-                if each.too_old:
-                    outbox.drop(db, schema.outbox.c.seq.in_(each.too_old), Drop.EXPIRED, Mend.TOO_OLD)
+                    unmended = Mend.TOO_OLD if reason is Drop.EXPIRED else Mend.UNDELIVERED
+                    outbox.drop(db, schema.outbox.c.seq.in_(seqs), reason, unmended)
                 for item, refusal in each.refused:
                     outbox.set_aside(db, item, refusal)
                 for item in each.failed:
@@ -260,6 +258,5 @@ class Sender:
             self._loop.delete(trace_id)
         except LoopError as error:
             if error.status != 404:
-                self._problems.report(
-                    "erasure", f"A trace was erased while being posted. Run `erase` again. {error}"
-                )
+                said = f"A trace was erased while being posted. Run `erase` again. {error}"
+                self._problems.report("erasure", said)

@@ -228,14 +228,11 @@ class _Search:
 
     def _note_answer(self, found: Conversation, before: _Step | None) -> Conversation:
         exchange, exact = self._exchange, self._history.exact(self._history.end)
-        alike = self._follower.steps.get(exact[:2], ())
-        if step := next(
-            (each for each in alike if (each.exact, each.link.conversation) == (exact, found.key)), None
-        ):
+        steps = self._follower.steps.get(exact[:2], ())
+        alike = (each for each in steps if (each.exact, each.link.conversation) == (exact, found.key))
+        if step := next(alike, None):
             others = int(step.opens or bool(before and before.is_common))  # Else it is only a retry.
-            withheld = (
-                step.link.withheld or exchange.context.opted_out or bool(before and before.link.withheld)
-            )
+            withheld = exchange.context.opted_out or any(its.link.withheld for its in (step, before) if its)
             step.link = step.link._replace(answered=step.link.answered + others, withheld=withheld)
             self._to_store.append(step.link._replace(answered=others, continued=0))
         else:
@@ -266,10 +263,8 @@ class _Search:
     def _remember(self, step: _Step) -> _Step:
         steps = self._follower.steps
         for start in {step.exact[:1], step.exact[:2]}:  # A window may begin with its last run.
-            steps[start] = [
-                *(each for each in steps.get(start, ())[1 - _MOST_ALIKE :] if each is not step),
-                step,
-            ]
+            others = [each for each in steps.get(start, ())[1 - _MOST_ALIKE :] if each is not step]
+            steps[start] = [*others, step]
         return step
 
     def _seal(self, place: int) -> int:

@@ -21,10 +21,8 @@ class History:
 
     def __init__(self, exchange: Exchange) -> None:
         answer = exchange.answer if exchange.answer and not exchange.answer.postponed else None
-        runs = [
-            (replies, list(run))
-            for replies, run in groupby(spoken(exchange.prompt.messages, answer), is_reply)
-        ]
+        turns = spoken(exchange.prompt.messages, answer)
+        runs = [(replies, list(run)) for replies, run in groupby(turns, is_reply)]
         #: The places after its answer, after its question, and after the last answer that it resends.
         self.end = len(runs)
         self.asked = self.end - bool(answer)
@@ -37,11 +35,8 @@ class History:
         self._spaced = [text_of(run) for _, run in runs[self._first :]]
         newest = zip(runs[self._first :], self._spaced, strict=True)
         self._texts = [squeezed(text) if replies else text.strip() for (replies, _), text in newest]
-        whose = (
-            exchange.source,
-            exchange.context.conversation_id or exchange.context.user or exchange.user_label,
-        )
-        self._exact = [hash((whose, text)) for text in self._texts]
+        whose = exchange.context.conversation_id or exchange.context.user or exchange.user_label
+        self._exact = [hash((exchange.source, whose, text)) for text in self._texts]
 
     def places(self) -> range:
         """Where an earlier turn may have ended, the latest first. A first question alone is anybody's."""

@@ -76,10 +76,8 @@ class OptOuts:
 
 def _named(exchange: Exchange, keyed: Keyed) -> list[Tombstone]:
     source, at = exchange.source, exchange.started_at
-    placed = [
-        opted_out(keyed, source, key, at)
-        for key in response_keys(keyed, source, exchange.prompt.parent_id)[:1]
-    ]
+    parents = response_keys(keyed, source, exchange.prompt.parent_id)
+    placed = [opted_out(keyed, source, key, at) for key in parents[:1]]
     if given_id := exchange.context.conversation_id:
         placed.append(opted_out(keyed, source, keyed.conversation(given_id), at))
     # Its id or its user may be in the part that is missing.
@@ -90,6 +88,5 @@ def _named(exchange: Exchange, keyed: Keyed) -> list[Tombstone]:
 
 
 def _is_nameless(exchange: Exchange) -> bool:
-    return bool(
-        exchange.prompt.messages and not (exchange.context.conversation_id or exchange.prompt.parent_id)
-    )
+    is_named = exchange.context.conversation_id or exchange.prompt.parent_id
+    return bool(exchange.prompt.messages) and not is_named

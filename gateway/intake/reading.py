@@ -5,14 +5,15 @@ import time
 from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 from gateway import wire
 from gateway.core.call import Call
 from gateway.core.context import Context
 from gateway.core.keyed import USER_LABEL
 from gateway.core.reasons import Skip, Skipped
-from gateway.core.values import Json
+from gateway.core.values import Json, map_texts
 from gateway.intake.exchange import Exchange
 from gateway.wire import Answer, Message, Prompt
 from gateway.wire.content import others
@@ -31,6 +32,8 @@ _FIRST_TOKEN = re.compile(
 _STREAMED = re.compile(r"event-?stream|ndjson")
 #: What the chat API's reader takes from a message. A posted one keeps its other fields.
 _READ = ("role", "content", "tool_calls", "function_call", "tool_call_id", "is_error")
+
+_less_media = partial(map_texts, without_media)
 
 
 class Posted(NamedTuple):
@@ -74,9 +77,8 @@ def salvage(call: Call, most_bytes: int) -> Exchange:
 
         with suppress(Skipped, ValueError):
             start = decode(call.request, call.request_encoding, most_bytes)[0][:_SALVAGED_BYTES]
-            prompt = wire.read_prompt(
-                call.route, wire.dumps(from_json(start, allow_partial=True)), "", bounds
-            )
+            mended = wire.dumps(from_json(start, allow_partial=True))
+            prompt = wire.read_prompt(call.route, mended, "", bounds)
     return _exchange(call, prompt, unread=Skip.INCOMPLETE)
 
 
@@ -113,9 +115,8 @@ def _exchange(
 ) -> Exchange:
     size = call.size
     if answer and (call.request_encoding or call.response_encoding):
-        size = max(
-            size, len(wire.dumps((prompt.messages, prompt.tools, answer.completion, answer.tool_calls)))
-        )
+        texts = (prompt.messages, prompt.tools, answer.completion, answer.tool_calls)
+        size = max(size, len(wire.dumps(texts)))
     return Exchange(
         call.sample_id,
         call.source,
@@ -139,14 +140,6 @@ def _message(given: Json) -> Message:
     read = chat.read_request({"messages": [{name: given.get(name) for name in _READ}]}).messages
     rest: Json = _less_media({name: value for name, value in given.items() if name not in _READ})
     return (read[0] if read else {"role": "assistant", "content": ""}) | rest
-
-
-def _less_media(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _less_media(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_less_media(item) for item in value]
-    return without_media(value) if isinstance(value, str) else value
 
 
 def _read_prompt(call: Call, bounds: wire.Bounds) -> Prompt:

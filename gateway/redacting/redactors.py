@@ -56,10 +56,8 @@ class Redactors:
             except Exception as error:
                 explained = isinstance(error, ModelUnavailable | ConfigError)
                 message = str(error) if explained else f"The redactor can't start: {describe(error)}."
-                self._failure = (
-                    ModelUnavailable if isinstance(error, ModelUnavailable) else RedactionError,
-                    message,
-                )
+                kind = ModelUnavailable if isinstance(error, ModelUnavailable) else RedactionError
+                self._failure = kind, message
                 self._problems.report("redactor", f"Calls flow, but nothing is captured. {message}")
             self.state = "ready" if self._full else "unavailable"
             self._tried.set()
@@ -81,9 +79,8 @@ class Redactors:
         rules = self._config.source(source).redaction
         name = source if rules.allow or rules.patterns or rules.deny else ""
         if name not in self._credentials:
-            self._add(
-                self._credentials, {name: credentials_only([self._config.redaction, rules], self._secret)}
-            )
+            redactor = credentials_only([self._config.redaction, rules], self._secret)
+            self._add(self._credentials, {name: redactor})
         return self._credentials[name]
 
     def scrubber(self, source: str, conversation: str, seconds: float) -> Scrubber:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NewType
 
 from gateway import wire
@@ -34,14 +34,11 @@ class Scrubber:
         """What is found in one of its strings goes from all of them, and from all that are given later."""
         return value and self.session.redact_json(value, timeout=self._seconds_left()).value
 
-    def ids(self, texts: Iterable[str | None]) -> list[Clean | None]:
+    def ids(self, texts: Collection[str | None]) -> list[Clean | None]:
         """The app's names for things, which a customer called Gemma must not take with her."""
-        given = list(texts)
-        distinct = list(set(filter(None, given)))
-        redacted = dict(
-            zip(distinct, self.session.redact_ids(distinct, timeout=self._seconds_left()), strict=True)
-        )
-        return [Clean(redacted[each]) if each else None for each in given]
+        distinct = list(set(filter(None, texts)))
+        redacted = self.session.redact_ids(distinct, timeout=self._seconds_left())
+        return [Clean(redacted[distinct.index(each)]) if each else None for each in texts]
 
     def may_show(self, given_id: str) -> bool:
         """Whether an id may be stored as it is. No model has a say, so the answer never changes."""
@@ -73,9 +70,8 @@ class Scrubber:
                 report[kind] += count
         about.update(redaction_report=Clean(report), redaction_policy=Clean(self._redactor.policy))
         written = set(map(":".join, found))
-        if found and (
-            notes := {name: note for name, note in self.session.notes().items() if name in written}
-        ):
+        known = self.session.notes() if found else {}
+        if notes := {name: note for name, note in known.items() if name in written}:
             given = about.get("placeholders")
             about["placeholders"] = Clean(given | notes if isinstance(given, dict) else notes)
         return sealed({**fields, "metadata": Clean(about)})

@@ -16,11 +16,8 @@ from gateway.worker.resources import Resources
 
 def is_stored(call: Call, shared: Resources) -> bool:
     """Whether a worker stored it just before it died."""
-    return (
-        call.resent
-        and not call.skip
-        and bool(shared.read(lambda db: receipts.captured(db, [call.sample_id])))
-    )
+    may_be = call.resent and not call.skip
+    return may_be and bool(shared.read(lambda db: receipts.captured(db, [call.sample_id])))
 
 
 def check_call(call: Call, exchange: Exchange, batch: Sequence[Job], shared: Resources) -> None:

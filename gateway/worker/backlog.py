@@ -142,10 +142,8 @@ class Backlog:
             key = job.conversation.key
             later = last[key]
             longer = len(later.exchange.prompt.messages) > len(job.exchange.prompt.messages)
-            repeated = (
-                longer and key not in stitched and later.conversation.trimmed <= job.conversation.trimmed
-            )
-            if repeated and (late or self._fullness(line, waiting) > _THIN_FROM):
+            covers = longer and later.conversation.trimmed <= job.conversation.trimmed
+            if covers and key not in stitched and (late or self._fullness(line, waiting) > _THIN_FROM):
                 dropped.append(job)
                 line.bytes -= job.exchange.size
             else:

@@ -72,7 +72,7 @@ class CapturingWorker(Worker):
         start, problems, stop, store = self._start, self._problems, self._stop, self._open_store()
         recovery.mend_if_restored(store, problems)
         shared = self._shared = Resources(start, store, problems, self._backlog, self._send, self._news)
-        self._housekeeping = Housekeeping(shared, self._ledgers, start.pipeline_id, start.serving)
+        self._housekeeping = Housekeeping(shared, self._ledgers)
         self._spawn(self._keep_storing)
         self._spawn(stages.keep_taking_in, self._batches, shared, stop)
         self._spawn(stages.keep_redacting, shared, stop)
@@ -97,7 +97,7 @@ class CapturingWorker(Worker):
             shared = self._shared
             shared.pending.store()
             shared.mender.drain(left() / 2)
-            if shared.number == 0:
+            if self._start.number == 0:
                 shared.sender.drain(left())
                 self._housekeeping.sign_off()
             if shared.spans:

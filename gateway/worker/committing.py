@@ -27,28 +27,25 @@ def settle(items: Sequence[Job | Draft | Lost], shared: Resources) -> None:
     """Announce each job, commit each draft, and tell the serving process what became of its calls."""
     drafts = [item for item in items if isinstance(item, Draft)]
     turns = [turn for item in items if isinstance(item, Job) for turn in item.turns]
-    lost = [item for item in items if isinstance(item, Lost)]
     try:
         receipts = commit(drafts, turns, shared, {})
     except Exception as error:
         receipts = dict.fromkeys((draft.job for draft in drafts), Receipt(None, reason_for(error)))
-    outcomes, counts = [(job.exchange.id, reason) for job, reason in lost], Counter[str]()
-    gaps = [turn.key for job, _ in lost for turn in job.turns]
-    captured: list[tuple[str, Skip | None]] = []
+    lost = {item.job: item.reason for item in items if isinstance(item, Lost)}
+    lost |= {job: receipt.declined for job, receipt in receipts.items() if receipt.declined}
+    outcomes: list[tuple[str, Skip | None]] = [(job.exchange.id, reason) for job, reason in lost.items()]
+    counts = Counter[str]()
     for draft in drafts:
         job, answer = draft.job, draft.job.exchange.answer
         if job not in receipts:
             shared.backlog.add(job)
-        elif reason := receipts[job].declined:
-            outcomes.append((job.exchange.id, reason))
-            gaps += [turn.key for turn in job.turns]
-        else:
-            captured.append((job.exchange.id, answer.postponed if answer else None))
+        elif job not in lost:
+            outcomes.append((job.exchange.id, answer.postponed if answer else None))
             counts.update(draft.counts if draft.body else ())
-    if gaps:
+    if gaps := [turn.key for job in lost for turn in job.turns]:
         with suppress(StoreUnavailable), shared.store.write() as db:
             history.lose(db, gaps)
-    shared.settle([*captured, *outcomes], counts)
+    shared.settle(outcomes, counts)
 
 
 def commit(
@@ -87,30 +84,30 @@ def _checked(
 def _store_calls(
     drafts: Sequence[Draft], turns: Sequence[history.Turn], shared: Resources
 ) -> dict[Job, Receipt]:
-    # Before the transaction, since this may ask the loop.
-    asked = {draft: _permit(draft, shared) for draft in drafts}
-    permits = {draft: each for draft, each in asked.items() if not isinstance(each, Skip)}
+    permits, receipts = {}, {}
+    for draft in drafts:  # Before the transaction, since this may ask the loop.
+        exchange = draft.job.exchange
+        try:
+            consent, confirmed = shared.consent.for_capture(exchange.source, exchange.clock)
+            permits[draft] = confirmed, time.time() + consent.retention_days * DAY
+        except Exception as error:
+            receipts[draft.job] = Receipt(None, reason_for(error))
     with shared.pending.writing() as db:
         history.announce(db, turns)
-        free, receipts = _checked(db, list(permits), shared)
+        free, barred = _checked(db, list(permits), shared)
         traces = {
             each: Trace(each.job.exchange.id, each.job.subject, each.body, *permits[each])
             for each in free
             if each.body
         }
         refused = dict(zip(traces, shared.committer.add(db, list(traces.values())), strict=True))
-        for draft in free:
-            receipts[draft.job] = Receipt(None, refused.get(draft))
-            for turn, kept in (
-                () if refused.get(draft) else zip(draft.job.turns, draft.inherited, strict=True)
-            ):
+        for draft in (each for each in free if not refused.get(each)):
+            for turn, kept in zip(draft.job.turns, draft.inherited, strict=True):
                 history.keep(db, turn.key, turn.subject, draft.conversation_id, kept, permits[draft][1])
     for draft, stored in traces.items():
         if shared.spans and not refused[draft]:
             shared.spans.fill(stored)
-    return receipts | {
-        draft.job: Receipt(None, each) for draft, each in asked.items() if isinstance(each, Skip)
-    }
+    return receipts | barred | {draft.job: Receipt(None, refused.get(draft)) for draft in free}
 
 
 def _store_posted(drafts: Sequence[Draft], attributes: Json, shared: Resources) -> dict[Job, Receipt]:
@@ -132,15 +129,6 @@ def _store_posted(drafts: Sequence[Draft], attributes: Json, shared: Resources) 
 def _origin(job: Job, attributes: Json) -> Json:
     imported = {"imported": True, "created_at": job.exchange.started_at, "attributes": attributes}
     return imported if job.exchange.imported else {}
-
-
-def _permit(draft: Draft, shared: Resources) -> tuple[bool, float] | Skip:
-    """Whether its consent is fresh, and when its retention ends."""
-    try:
-        consent, confirmed = shared.consent.for_capture(draft.job.exchange.source, draft.job.exchange.clock)
-    except Exception as error:
-        return reason_for(error)
-    return confirmed, time.time() + consent.retention_days * DAY
 
 
 def _mend(drafts: Sequence[Draft], receipts: dict[Job, Receipt], shared: Resources) -> None:

@@ -1,5 +1,6 @@
 """The stage that makes a job's trace, by an allow-list of fields, each of which passes the redactor."""
 
+from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
@@ -45,10 +46,8 @@ def redact(job: Job, earlier: Earlier, redactors: Redactors, keyed: Keyed, confi
     conversation_id = earlier.conversation_id or shown or hashed_conversation_id(conversation.key)
     body = None
     if exchange.answer and not exchange.answer.postponed:
-        ids = {
-            "conversation_id": Clean(conversation_id),
-            "request_id": _request_id(exchange.id, scrubber, keyed),
-        }
+        request_id = _request_id(exchange.id, scrubber, keyed)
+        ids = {"conversation_id": Clean(conversation_id), "request_id": request_id}
         body = _trace(job, whole, ids, config.source(exchange.source).labels, scrubber)
     inherited = _inherited(job, whole)
     if exchange.call and max(map(len, [body or b"", *inherited])) > config.limits.exchange_bytes:
@@ -57,9 +56,8 @@ def redact(job: Job, earlier: Earlier, redactors: Redactors, keyed: Keyed, confi
     # With no id, a first turn shares its conversation only with its own repeats.
     has_past = conversation.given_id or exchange.continues or any(map(is_reply, exchange.prompt.messages))
     mends = redactors.unmended.pop(scrubber.scope) or (has_past and scrubber.session.has_learned)
-    return Draft(
-        job, conversation_id, body, inherited, scrubber.session.counts, missed, scrubber if mends else None
-    )
+    mender = scrubber if mends else None
+    return Draft(job, conversation_id, body, inherited, scrubber.session.counts, missed, mender)
 
 
 def _redacted(job: Job, earlier: Earlier, scrubber: Scrubber) -> _Whole:
@@ -101,9 +99,7 @@ def _redacted(job: Job, earlier: Earlier, scrubber: Scrubber) -> _Whole:
     return _Whole(history[:split], inherited, tools, setup, version, metadata, judged)
 
 
-def _trace(
-    job: Job, whole: _Whole, ids: Fields, its_sources: tuple[str, ...], scrubber: Scrubber
-) -> Redacted:
+def _trace(job: Job, whole: _Whole, ids: Fields, its_sources: Iterable[str], scrubber: Scrubber) -> Redacted:
     exchange, answer, setup = job.exchange, job.exchange.answer, whole.setup
     assert answer
     *messages, reply = whole.instructions + whole.inherited

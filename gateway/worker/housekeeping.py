@@ -23,26 +23,22 @@ _TALLY_DAYS = 400
 
 
 class Housekeeping:
-    def __init__(
-        self, shared: Resources, ledgers: queue.SimpleQueue[Ledger], pipeline_id: str, serving: bool
-    ) -> None:
-        self._ledgers = ledgers
+    def __init__(self, shared: Resources, ledgers: queue.SimpleQueue[Ledger]) -> None:
         self.depth: outbox.Depth | None = None
         self._shared = shared
-        self._pipeline_id = pipeline_id
+        self._ledgers = ledgers
         self._ledger: Ledger | None = None
         self._knows_stored_sources = False
-        self._pause = 0.5 if shared.config.loop else 1
+        #: Each with the seconds between its runs. A round begins with each ledger, or after a second.
         self._chores: dict[Callable[[], None], float] = {
             self._book: 0,
             self._purge: 0,
+            self._claim: 0,
             self._measure: 1 if shared.config.loop else 10,
             self._expire: 10,
             self._book_spooled: 10,
             self._expire_links: 3600,
         }
-        if serving:
-            self._chores[self._claim] = self._pause
 
     def run(self, stop: threading.Event) -> None:
         due_at = dict.fromkeys(self._chores, 0.0)
@@ -58,12 +54,12 @@ class Housekeeping:
                     # A chore that has grown slow runs less often.
                     due_at[chore] = began + max(every, min((time.monotonic() - began) * 20, every * 10))
             with suppress(queue.Empty):
-                self._ledger = self._ledgers.get(timeout=self._pause)
+                self._ledger = self._ledgers.get(timeout=1)
 
     def sign_off(self) -> None:
         with suppress(StoreUnavailable):
             with self._shared.store.write() as db:
-                sql.run(db, "DELETE FROM heartbeats WHERE pipeline = ?", self._pipeline_id)
+                sql.run(db, "DELETE FROM heartbeats WHERE pipeline = ?", self._shared.start.pipeline_id)
             self._shared.store.scrub()
 
     def _book(self) -> None:
@@ -85,7 +81,7 @@ class Housekeeping:
 
     def _claim(self) -> None:
         with self._shared.store.read() as db:
-            if not tallies.any_unclaimed(db):
+            if not (self._shared.start.serving and tallies.any_unclaimed(db)):
                 return
         with self._shared.store.write() as db:
             claimed = tallies.claim(db)
@@ -121,9 +117,8 @@ class Housekeeping:
                     oldest = now - consent.retention_days * DAY
                     history.remove(db, (kept.started_at < oldest) & (kept.source == source))
                     if consent.retention_days < shared.config.limits.outbox_days:
-                        outbox.drop(
-                            db, (waiting.started_at < oldest) & (waiting.source == source), Drop.EXPIRED
-                        )
+                        too_old = (waiting.started_at < oldest) & (waiting.source == source)
+                        outbox.drop(db, too_old, Drop.EXPIRED)
             history.trim(db, shared.config.limits.history_bytes)
             sql.run(db, "DELETE FROM samples WHERE expires_at < ?", now)
             sql.run(db, "DELETE FROM tombstones WHERE expires_at < ?", now)

@@ -52,16 +52,12 @@ def identify(exchange: Exchange, shared: Resources) -> Job:
         openings = asked + openings
     if not keys and not found:
         raise Skipped(Skip.MISSING_HISTORY)
+    has_fetched = prompt.fetches and answer and not answer.postponed
     if not found and not exchange.continues and not exchange.is_bookkeeping:
         found = _followed(exchange, keys, shared)
         if answer and answer.postponed is Skip.BACKGROUND and answer.response_id:
             shared.queued.put((source, answer.response_id), (exchange, found.key))
-    elif (
-        prompt.fetches
-        and answer
-        and not answer.postponed
-        and (queued := shared.queued.pop((source, prompt.parent_id)))
-    ):
+    elif has_fetched and (queued := shared.queued.pop((source, prompt.parent_id))):
         # A later turn may resend its question with this answer.
         _followed(replace(queued[0], answer=answer, call=None), [queued[1]], shared)
     found = found or Conversation(keys[0], given_id, aliases=tuple(keys[1:]))

@@ -43,7 +43,7 @@ class Resources:
         """Setting `news` has the worker's state reported at once."""
         config = self.config = start.config
         limits = config.limits
-        self.number = start.number
+        self.start = start
         self.store = store
         self.problems = problems
         self.backlog = backlog

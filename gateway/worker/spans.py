@@ -101,16 +101,13 @@ class Spans:
 
 
 def _content(body: Json) -> dict[str, str]:
-    reason = body["metadata"].get("finish_reason", "stop")
+    reason = body["metadata"].get("finish_reason", "stop").replace("tool_calls", "tool_call")
+    tools = body.get("tools", ())
     answer = {"role": "assistant", "content": body["completion"], "tool_calls": body.get("tool_calls")}
     values = {
         "gen_ai.input.messages": list(map(_message, body["messages"])),
-        "gen_ai.output.messages": [
-            _message(answer) | {"finish_reason": reason.replace("tool_calls", "tool_call")}
-        ],
-        "gen_ai.tool.definitions": [
-            {"type": "function", **each.get("function", {})} for each in body.get("tools", ())
-        ],
+        "gen_ai.output.messages": [_message(answer) | {"finish_reason": reason}],
+        "gen_ai.tool.definitions": [{"type": "function", **each.get("function", {})} for each in tools],
     }
     texts = {name: wire.dumps(value).decode() for name, value in values.items() if value}
     return texts | {"gen_ai.conversation.id": body["conversation_id"]}

@@ -76,7 +76,8 @@ def _identified(call: Call, batch: Sequence[Job], opt_outs: OptOuts, shared: Res
     admission.check_call(call, exchange, batch, shared)
     job = identify(exchange, shared)
     admission.check_sample(job, shared)
-    if (owner := frames.owner_of(job.conversation.key, shared.config.redaction.workers)) != shared.number:
+    owner = frames.owner_of(job.conversation.key, shared.config.redaction.workers)
+    if owner != shared.start.number:
         if shared.spans:
             shared.spans.forget(call.sample_id)
         shared.send(frames.Reroute(call.sample_id, job.conversation, owner))
@@ -125,10 +126,9 @@ def keep_taking_in(batches: queue.SimpleQueue[list[Call]], shared: Resources, st
         for start in range(0, len(calls), _TAKEN_AT_ONCE):
             later += take_in(calls[start : start + _TAKEN_AT_ONCE], opt_outs, shared)
         del calls
+        reason = Skip.QUEUE_FULL if shared.backlog.deadline == inf else Skip.SHUTDOWN
         for job in shared.backlog.thin():
-            shared.to_commit.put(
-                Lost(job, Skip.QUEUE_FULL if shared.backlog.deadline == inf else Skip.SHUTDOWN)
-            )
+            shared.to_commit.put(Lost(job, reason))
 
 
 def keep_redacting(shared: Resources, stop: threading.Event) -> None:

@@ -80,6 +80,6 @@ def _part(body: dict[str, Any]) -> Message:
     if "call" not in body:  # The id is a whole response's.
         raise Skipped(Skip.MISSING_HISTORY)
     answer, number = body["messages"][-1], body["call"]
-    return (
-        {"content": answer["content"]} if number is None else {"tool_calls": [answer["tool_calls"][number]]}
-    )
+    if number is None:
+        return {"content": answer["content"]}
+    return {"tool_calls": [answer["tool_calls"][number]]}
