@@ -20,7 +20,7 @@ from gateway.worker.frames import Start
 _GATHER_SECONDS = 0.02
 #: A batch costs the worker several transactions however few it carries. So the next one waits, this long for
 #: each call in the last: steady traffic fills its batches, and a lone call hardly waits.
-_APART_SECONDS, _MOST_APART_SECONDS = 0.2, 0.7
+_PAUSE_SECONDS, _MOST_PAUSE_SECONDS = 0.2, 0.7
 _BATCH_BYTES = 1 << 20
 _TICK_SECONDS = 0.25
 _SILENT_SECONDS = 90
@@ -149,8 +149,8 @@ class Link:
                 size += batch[-1].size
         if batch:
             connection.send(batch)
-            apart = min(len(batch) * _APART_SECONDS, _MOST_APART_SECONDS)
-            self._gather_until = time.monotonic() + apart if size < _BATCH_BYTES else 0
+            pause = min(len(batch) * _PAUSE_SECONDS, _MOST_PAUSE_SECONDS)
+            self._gather_until = time.monotonic() + pause if size < _BATCH_BYTES else 0
         if self.waiting:
             self._wake.set()
 

@@ -38,10 +38,10 @@ def run_for_all(db: Connection, statement: str, items: Iterable[Any], *values: o
     found: list[Any] = []
     for some in batches(items):
         if type(some[0]) is tuple:
-            marks, flat = f"({','.join('?' * len(some[0]))})", list(chain.from_iterable(some))
+            slots, flat = f"({','.join('?' * len(some[0]))})", list(chain.from_iterable(some))
         else:
-            marks, flat = "?", some
-        found += run(db, statement.replace("...", ",".join([marks] * len(some))), *values, *flat)
+            slots, flat = "?", some
+        found += run(db, statement.replace("...", ",".join([slots] * len(some))), *values, *flat)
     return found
 
 

@@ -1,5 +1,6 @@
 import copy
 import itertools
+from contextlib import contextmanager
 from functools import partial
 
 import httpx
@@ -55,23 +56,51 @@ class _OneSource:
         return [each for each in self._hosted.posts() if each.json["deployment_id"] == self._source]
 
 
+@contextmanager
+def _shared(folder, **config):
+    with Provider() as provider:
+        gateway = Gateway(folder, provider.url, **config)
+        gateway.provider = provider
+        yield gateway.start()
+        gateway.stop()
+
+
+@contextmanager
+def _new_source(shared):
+    """A gateway whose calls and counts are those of one `source`."""
+    shared.provider.reset()
+    gateway, source = copy.copy(shared), f"source-{next(_numbers)}"
+    gateway.source, gateway.url = source, f"{shared.url}/s/{source}"
+    gateway.admin, gateway.count = shared.admin, partial(shared.count, source=source)
+    with httpx.Client(base_url=gateway.url, timeout=60, trust_env=False) as gateway.http:
+        yield gateway
+
+
 @pytest.fixture(scope="session")
 def _capturing(tmp_path_factory):
-    with Provider() as provider, HostedLoop() as hosted:
-        gateway = Gateway(tmp_path_factory.mktemp("capturing"), provider.url, loop=hosted.settings)
-        gateway.provider = provider
-        yield gateway.start(), hosted
-        gateway.stop()
+    with HostedLoop() as hosted, _shared(tmp_path_factory.mktemp("hosted"), loop=hosted.settings) as gateway:
+        yield gateway, hosted
+
+
+@pytest.fixture(scope="session")
+def _embedded(tmp_path_factory):
+    sources = {"masked": {"mask_upstream": "all"}}
+    with _shared(tmp_path_factory.mktemp("embedded"), sources=sources) as gateway:
+        yield gateway
 
 
 @pytest.fixture
 def capturing(_capturing):
     """As `start_capturing()`, but a new source of a shared one, with `provider`, `hosted` and `delivered`."""
-    (shared, hosted), source = _capturing, f"source-{next(_numbers)}"
-    hosted.consent(source)
-    shared.provider.reset()
-    gateway = copy.copy(shared)
-    gateway.url, gateway.count = f"{shared.url}/s/{source}", partial(shared.count, source=source)
-    gateway.hosted, gateway.delivered = _OneSource(hosted, source), partial(_delivered, hosted)
-    with httpx.Client(base_url=gateway.url, timeout=60, trust_env=False) as gateway.http:
+    shared, hosted = _capturing
+    with _new_source(shared) as gateway:
+        hosted.consent(gateway.source)
+        gateway.hosted, gateway.delivered = _OneSource(hosted, gateway.source), partial(_delivered, hosted)
         yield gateway
+
+
+@pytest.fixture
+def embedded(_embedded):
+    """As `start_gateway().consent()`, but a new source of a shared one, with `provider`."""
+    with _new_source(_embedded) as gateway:
+        yield gateway.consent(gateway.source)

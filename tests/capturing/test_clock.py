@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.capturing.support import OFF, ONE, on_posts
 from tests.support import wait_for
 from tests.support.clock import Clock
 from tests.support.server import Reply
@@ -18,13 +19,13 @@ def test_consent_is_followed_and_an_opt_out_holds_after_the_clock_steps(
 ):
     gateway = start_capturing(env=clock.env)
     delivered(gateway.chat())
-    gateway.chat(headers={"X-Loop-Capture": "off", "X-Loop-Conversation-Id": "c"})
-    hosted.handler = lambda request: Reply({}, 503) if request.method == "POST" else None
+    gateway.chat(headers=OFF | ONE)
+    on_posts(hosted, lambda _: Reply({}, 503))
     held = gateway.chat("Captured before the step")
     gateway.wait_count("captured_total", 2)
     clock.set(step)
     hosted.handler = None
-    gateway.chat(headers={"X-Loop-Conversation-Id": "c"})
+    gateway.chat(headers=ONE)
     gateway.wait_count("skipped_total", 2, reason="opted_out")
     assert delivered(held) and delivered(gateway.chat("After the step"))
     hosted.consent("default", False)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.capturing.support import on_posts
 from tests.support import wait_for
 from tests.support.server import HangUp, Reply
 
@@ -34,7 +35,7 @@ def test_nothing_is_recorded_until_consent_is_on_and_no_header_grants_it(start_g
 def test_a_call_never_waits_for_the_look_up_and_turn_one_is_not_lost(start_capturing, hosted, delivered):
     answered = threading.Event()
     hosted.handler = lambda _: answered.wait(30) and None
-    response = start_capturing().chat()
+    response = start_capturing(ready=False).chat()
     assert response.status_code == 200
     answered.set()
     assert delivered(response)["metadata"]["turn"] == 1
@@ -49,16 +50,17 @@ def test_unknown_consent_means_no(start_capturing, hosted):
 
 
 def test_a_stale_answer_captures_for_a_bounded_time_and_never_delivers(start_capturing, hosted, delivered):
-    gateway = start_capturing(consent={"refresh_seconds": 0.2, "max_stale_seconds": 4})
-    delivered(gateway.chat())
+    patient, strict = (
+        start_capturing(consent={"refresh_seconds": 0.2, "max_stale_seconds": most}) for most in (600, 0.2)
+    )
+    assert delivered(patient.chat()) and delivered(strict.chat())
     hosted.handler = lambda request: down(request) if request.method == "GET" else None
-    wait_for(lambda: "Consent can't be read" in gateway.log)
-    held = gateway.chat()
-    gateway.wait_count("captured_total", 2)
-    time.sleep(4)
-    gateway.chat()
-    gateway.wait_count("skipped_total", 1, reason="consent_unknown")
-    assert len(hosted.posts()) == 1
+    wait_for(lambda: all("Consent can't be read" in each.log for each in (patient, strict)))
+    time.sleep(0.2)
+    held, _ = patient.chat(), strict.chat()
+    patient.wait_count("captured_total", 2)
+    strict.wait_count("skipped_total", 1, reason="consent_unknown")
+    assert len(hosted.posts()) == 2
     hosted.handler = None
     assert delivered(held)
 
@@ -77,9 +79,7 @@ def test_switching_off_at_the_loop_purges_what_was_not_delivered(start_capturing
 
 
 def test_the_command_purges_and_the_running_gateway_counts_it(start_capturing, hosted):
-    hosted.handler = lambda request: (
-        Reply({}, 429, [("Retry-After", "60")]) if request.method == "POST" else None
-    )
+    on_posts(hosted, lambda _: Reply({}, 429, [("Retry-After", "60")]))
     gateway = start_capturing()
     gateway.chat("Undelivered words")
     wait_for(hosted.posts)
@@ -119,13 +119,13 @@ def test_a_call_from_before_consent_is_not_recorded_however_late_it_ends(start_g
 @pytest.mark.parametrize("dated", [False, True])
 def test_a_call_between_seeing_off_and_the_switch_is_not_recorded(start_gateway, provider, hosted, dated):
     hosted.consent("default", False)
-    gateway = start_gateway(loop=hosted.settings, consent={"refresh_seconds": 2})
+    gateway = start_gateway(loop=hosted.settings, consent={"refresh_seconds": 1})
     gateway.chat()
     gateway.wait_count("skipped_total", 1, reason="no_consent")
     # The loop stalls until the "off" is too old for the serving process to skip the call by itself.
     switched = threading.Event()
     hosted.handler = lambda _: switched.wait(30) and None
-    time.sleep(2.1)
+    time.sleep(1.1)
 
     def consent_meanwhile(_):
         hosted.consent("default", **({"enabled_at": datetime.now(UTC).isoformat()} if dated else {}))
@@ -200,12 +200,7 @@ def test_consent_that_went_off_while_no_gateway_ran_still_purges(start_capturing
 
 
 def test_not_even_a_quick_retry_is_posted_without_asking_again(start_capturing, hosted):
-    def fail_and_switch_off(request):
-        if request.method == "POST":
-            hosted.consent("default", False)
-            raise HangUp
-
-    hosted.handler = fail_and_switch_off
+    on_posts(hosted, lambda request: hosted.consent("default", False) or down(request))
     gateway = start_capturing(consent={"refresh_seconds": 30})
     gateway.chat()
     gateway.wait_count("dropped_total", 1, reason="purged")

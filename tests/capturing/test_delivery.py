@@ -4,12 +4,9 @@ from email.utils import formatdate
 
 import pytest
 
+from tests.capturing.support import ONE, on_posts
 from tests.support import wait_for
 from tests.support.server import HangUp, Reply
-
-
-def on_posts(hosted, handler):
-    hosted.handler = lambda request: handler(request) if request.method == "POST" else None
 
 
 def test_a_trace_outlives_an_outage_and_a_hard_kill_and_arrives_once(start_capturing, hosted, delivered):
@@ -57,20 +54,16 @@ def test_no_one_trace_blocks_the_others_and_a_rejected_one_can_be_retried(start_
 
     on_posts(hosted, picky)
     gateway = start_capturing()
-    same = {"X-Loop-Conversation-Id": "one"}
-    replies = [
-        gateway.chat(said, headers=same) for said in ("rejected", "failing", "garbled", "declined", "fine")
-    ]
+    texts = ("rejected", "failing", "garbled", "declined", "fine")
+    replies = [gateway.chat(said, headers=ONE) for said in texts]
     delivered(replies[-1])
     gateway.wait_count("dropped_total", 1, reason="refused")
     gateway.wait_count("dropped_total", 1, reason="loop_sampled_out")
     [source] = gateway.json("status")["sources"]
     assert (source["captured"], source["skipped"]) == (4, {"loop_sampled_out": 1})
     [aside] = gateway.json("outbox", "list")
-    assert (aside["sample_id"], aside["refusal"]) == (
-        replies[0].headers["x-loop-sample-id"],
-        "HTTP 422 BAD_TRACE",
-    )
+    assert aside["sample_id"] == replies[0].headers["x-loop-sample-id"]
+    assert aside["refusal"] == "HTTP 422 BAD_TRACE"
     assert "rejected words" not in gateway.log
     hosted.handler = None
     assert gateway.json("outbox", "retry") == {"retried": 1}
@@ -109,12 +102,8 @@ def test_the_outbox_has_a_size_and_an_age_limit(start_capturing, hosted):
 def test_a_trace_that_alone_is_forbidden_holds_up_no_other_turn_or_source(start_capturing, hosted, delivered):
     on_posts(hosted, lambda request: Reply({}, 403) if b"forbidden" in request.body else None)
     gateway = start_capturing(consent={"refresh_seconds": 30})
-    same = {"X-Loop-Conversation-Id": "one"}
-    gateway.chat("forbidden", headers=same)
+    gateway.chat("forbidden", headers=ONE)
     wait_for(hosted.posts)
     hosted.consent("new")
-    replies = [
-        gateway.chat(source="new"),
-        *(gateway.chat(f"Turn {turn}", headers=same) for turn in range(10)),
-    ]
+    replies = [gateway.chat(source="new"), *(gateway.chat(f"Turn {turn}", headers=ONE) for turn in range(10))]
     assert all(map(delivered, replies))

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -10,11 +11,12 @@ import pytest
 import zstandard
 from runbios import RunBiOS
 
+from tests.capturing.support import EMAIL
 from tests.support import made_up_token, wait_for
 from tests.support.provider import Say, chat, sse
 from tests.support.server import Reply
 
-EMAIL, TOKEN, CARD = "nia.okafor@example.org", made_up_token(), "4111 1111 1111 1111"
+TOKEN, CARD = made_up_token(), "4111 1111 1111 1111"
 SCHEMA = {"type": "object", "properties": {"to": {"type": "string", "description": f"Such as {EMAIL}"}}}
 QUESTION = {"role": "user", "content": f"Write to {EMAIL} about card {CARD}."}
 RESULT = json.dumps({"sent": EMAIL, "token": TOKEN})
@@ -65,15 +67,14 @@ def run_messages(gateway, stream):
 
 
 @pytest.mark.parametrize("run", [run_chat, run_responses, run_messages])
-def test_an_unmodified_sdks_tool_run_arrives_whole_and_redacted(start_gateway, provider, run):
-    gateway = start_gateway().consent()
-    provider.script = lambda body: (
+def test_an_unmodified_sdks_tool_run_arrives_whole_and_redacted(embedded, run):
+    embedded.provider.script = lambda body: (
         Say(f"I wrote to {EMAIL}.") if TOKEN in json.dumps(body) else Say("", [("send_mail", {"to": EMAIL})])
     )
     for stream in (False, True):
-        run(gateway, stream)
-    gateway.wait_count("delivered_total", 4)
-    traces = gateway.json("traces", "list")[::-1]
+        run(embedded, stream)
+    embedded.wait_count("delivered_total", 4)
+    traces = embedded.admin("GET", f"/traces?deployment_id={embedded.source}").json()["traces"][::-1]
     for first, second in (traces[:2], traces[2:]):
         assert first["conversation_id"] == second["conversation_id"]
         assert [turn["role"] for turn in second["messages"]] == ["user", "assistant", "tool"]
@@ -88,7 +89,7 @@ def test_an_unmodified_sdks_tool_run_arrives_whole_and_redacted(start_gateway, p
         assert [each["metadata"]["turn"] for each in (first, second)] == [1, 2]
         assert (first["metadata"]["finish_reason"], first["prompt_tokens"]) == ("tool_calls", 11)
     assert ["ttft_ms" in trace["metadata"] for trace in traces] == [False, False, True, True]
-    assert not [value for value in ("nia.okafor", TOKEN, CARD) if value.encode() in gateway.at_rest()]
+    assert not [value for value in ("nia.okafor", TOKEN, CARD) if value.encode() in embedded.at_rest()]
 
 
 def test_nothing_that_a_caller_controls_rests_unredacted(start_gateway, provider):
@@ -118,39 +119,26 @@ def test_what_is_posted_is_what_the_official_sdk_would_post(start_capturing, hos
         "traceparent": f"00-{'4b' * 16}-{'0f' * 8}-01",
         "x-tangle-turnid": "turn-2",
     }
-    trace = delivered(
-        gateway.chat(headers=headers, tools=[{"type": "function", "function": {"name": "look_up"}}])
-    )
+    tools = [{"type": "function", "function": {"name": "look_up"}}]
+    trace = delivered(gateway.chat(headers=headers, tools=tools))
     RunBiOS(api_key=hosted.key, base_url=hosted.url).loop.capture(**hosted.posts()[0].json)
     ours, theirs = hosted.posts()
     assert (ours.target, ours.json) == (theirs.target, theirs.json)
     assert all(ours.headers[name] == theirs.headers[name] for name in ("X-API-Key", "Content-Type", "Accept"))
     assert (trace["conversation_id"], trace["labels"][1:]) == ("ticket-12", ["tier-1", "billing", "vip"])
     assert b"user-7" not in ours.body
-    expected = {
-        "w3c_trace_id": "4b" * 16,
-        "tangle_turn_id": "turn-2",
-        "cached_tokens": 3,
-        "reasoning_tokens": 2,
-    }
-    assert expected.items() <= trace["metadata"].items()
+    names = ("w3c_trace_id", "tangle_turn_id", "cached_tokens", "reasoning_tokens")
+    assert [trace["metadata"][name] for name in names] == ["4b" * 16, "turn-2", 3, 2]
 
 
 def test_compressed_exchanges_are_captured(capturing):
     request = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}).encode()
     stream = b"".join(map(sse, chat("m", Say("Hello"))[1]))
-    codecs = {
-        "gzip": gzip.compress,
-        "deflate": zlib.compress,
-        "br": brotli.compress,
-        "zstd": zstandard.compress,
-    }
-    for name, pack in codecs.items():
-        reply = Reply(pack(stream), headers=[("Content-Encoding", name)], content_type="text/event-stream")
+    for name, codec in {"gzip": gzip, "deflate": zlib, "br": brotli, "zstd": zstandard}.items():
+        pack, headers = codec.compress, {"Content-Encoding": name}
+        reply = Reply(pack(stream), headers=list(headers.items()), content_type="text/event-stream")
         capturing.provider.handler = lambda _, reply=reply: reply
-        response = capturing.http.post(
-            "/v1/chat/completions", content=pack(request), headers={"Content-Encoding": name}
-        )
+        response = capturing.http.post("/v1/chat/completions", content=pack(request), headers=headers)
         assert capturing.delivered(response)["completion"] == "Hello"
 
 
@@ -161,21 +149,17 @@ def test_real_and_awkward_traffic_is_captured_or_counted(capturing, path):
     if not path.exists():
         pytest.skip("the recorded traffic is not beside this checkout")
     rows = [json.loads(line) for line in path.read_text().split("\n") if line]
-    replies = []
+    kept = []
     for row in rows:
         body, size = row["body"].encode(), row.get("split", 997)
         pieces = [body[start : start + size] for start in range(0, len(body), size)]
-        capturing.provider.handler = lambda _, row=row, pieces=pieces: Reply(
-            pieces, row["status"], [], row["content_type"]
-        )
+        answer = Reply(pieces, row["status"], [], row["content_type"])
+        capturing.provider.handler = lambda _, answer=answer: answer
         route = {"chat": "chat/completions"}.get(row["api"], row["api"])
-        replies.append(capturing.http.post(f"/v1/{route}", content=json.dumps(row["request"])))
-        assert (replies[-1].status_code, replies[-1].content) == (row["status"], body)
-    kept = [
-        (row, reply)
-        for row, reply in zip(rows, replies, strict=True)
-        if row["expect"] and not row.get("needs_history")
-    ]
+        reply = capturing.http.post(f"/v1/{route}", content=json.dumps(row["request"]))
+        assert (reply.status_code, reply.content) == (row["status"], body)
+        if row["expect"] and not row.get("needs_history"):
+            kept.append((row, reply))
     capturing.wait_count("skipped_total", len(rows) - len(kept))
     for row, reply in kept:
         trace = capturing.delivered(reply)
@@ -218,6 +202,4 @@ def test_the_serving_process_loads_no_redactor_and_no_database(start_capturing, 
     delivered(gateway.chat())
     if not (maps := Path(f"/proc/{gateway.process.pid}/maps")).exists():
         pytest.skip("needs /proc")
-    assert not [
-        name for name in ("numpy", "onnx", "spacy", "re2", "sqlite", "sqlalchemy") if name in maps.read_text()
-    ]
+    assert not re.search("numpy|onnx|spacy|re2|sqlite|sqlalchemy", maps.read_text())

@@ -16,11 +16,10 @@ from gateway.config import Config
 from gateway.core.context import Context
 from gateway.delivery.backend import Backend
 from gateway.server.status import gather_status
+from tests.capturing.support import HOOKED, App, turns
 from tests.support import free_port, wait_for
 from tests.support.provider import Say, chat, sse
 from tests.support.server import Reply
-
-HOOKED = {"names": False, "hook": "tests.capturing.hooks:on_cue"}
 
 
 @pytest.mark.parametrize(
@@ -91,18 +90,17 @@ def test_overload_sheds_new_conversations_whole_and_lets_admitted_ones_finish(st
     hosted.traces.clear()
 
     def converse(number):
-        history = []
+        app = App(gateway)
         for turn in range(3):
-            history.append({"role": "user", "content": f"slow question {turn} of {number}"})
-            history.append(gateway.chat(history).json()["choices"][0]["message"])
+            app.say(f"slow question {turn} of {number}")
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(converse, range(100)))
     wait_for(lambda: "redaction.workers" in gateway.log)
     gateway.stop()
-    turns = Counter(trace["conversation_id"] for trace in hosted.traces.values())
-    assert set(turns.values()) == {3}
-    assert gateway.json("status")["sources"][0]["skipped"] == {"overload": 300 - turns.total()}
+    kept = Counter(trace["conversation_id"] for trace in hosted.traces.values())
+    assert set(kept.values()) == {3}
+    assert gateway.json("status")["sources"][0]["skipped"] == {"overload": 300 - kept.total()}
     assert "redaction.workers" in gateway.run("status").stdout
 
 
@@ -122,15 +120,17 @@ def test_a_burst_that_reaches_the_worker_at_once_is_weighed_against_itself(start
     assert gateway.json("status")["sources"][0]["skipped"] == {"overload": 155 - len(hosted.traces)}
 
 
+def post_compressed(gateway, said):
+    body = gzip.compress(json.dumps({"messages": turns(said)}).encode())
+    return gateway.http.post("/v1/chat/completions", content=body, headers={"Content-Encoding": "gzip"})
+
+
 def test_past_a_capture_limit_the_call_is_forwarded_and_the_skip_is_counted(start_capturing, provider):
     gateway = start_capturing(limits={"exchange_bytes": "1MB", "json_depth": 20, "event_bytes": "100kB"})
     nested = json.loads("[" * 30 + "]" * 30)
     replies = [gateway.chat("word " * 300_000), gateway.chat(metadata=nested)]
     provider.handler = lambda _: Reply(chat("m", Say())[0])
-    bomb = gzip.compress(json.dumps({"messages": [{"role": "user", "content": "a" * 5_000_000}]}).encode())
-    replies.append(
-        gateway.http.post("/v1/chat/completions", content=bomb, headers={"Content-Encoding": "gzip"})
-    )
+    replies.append(post_compressed(gateway, "a" * 5_000_000))
     events = [{"choices": [{"delta": {"content": "a" * 200_000}, "finish_reason": "stop"}]}]
     provider.handler = lambda _: Reply(map(sse, events), content_type="text/event-stream")
     replies.append(gateway.chat(stream=True))
@@ -138,10 +138,10 @@ def test_past_a_capture_limit_the_call_is_forwarded_and_the_skip_is_counted(star
     gateway.wait_count("skipped_total", 4, reason="too_large")
 
 
-def test_a_request_with_30_mb_of_images_is_captured_without_them(start_capturing, delivered):
+def test_a_request_with_30_mb_of_images_is_captured_without_them(capturing):
     image = {"url": "data:image/png;base64," + base64.b64encode(bytes(23_000_000)).decode()}
     content = [{"type": "text", "text": "What is this?"}, {"type": "image_url", "image_url": image}]
-    trace = delivered(start_capturing().chat([{"role": "user", "content": content}]))
+    trace = capturing.delivered(capturing.chat(turns(content)))
     assert trace["messages"][0]["content"].startswith("What is this?")
     assert len(json.dumps(trace)) < 2000
 
@@ -199,8 +199,7 @@ def test_a_stream_that_outlasts_the_drain_is_broken_and_counted(start_capturing,
 def test_compressed_requests_count_against_the_queue_at_their_full_size(start_capturing, provider):
     gateway = start_capturing(limits={"queue_bytes": "1MB"})
     provider.handler = lambda _: Reply(chat("m", Say())[0])
-    small = gzip.compress(json.dumps({"messages": [{"role": "user", "content": "word " * 400_000}]}).encode())
-    gateway.http.post("/v1/chat/completions", content=small, headers={"Content-Encoding": "gzip"})
+    post_compressed(gateway, "word " * 400_000)
     gateway.wait_count("skipped_total", 1, reason="queue_full")
 
 

@@ -3,6 +3,7 @@ import signal
 import openai
 import pytest
 
+from tests.capturing.support import on_posts
 from tests.support import wait_for
 from tests.support.server import Reply
 
@@ -53,7 +54,7 @@ def test_replicas_share_a_conversation_its_feedback_and_its_erasure_through_a_re
 
 
 def test_one_replica_delivers_the_traces_of_another_that_died(start_capturing, shared, hosted):
-    hosted.handler = lambda request: Reply({}, 503) if request.method == "POST" else None
+    on_posts(hosted, lambda _: Reply({}, 503))
     doomed = start_capturing(**shared)
     sample_ids = [doomed.chat(f"Question {number}").headers["x-loop-sample-id"] for number in range(20)]
     doomed.wait_count("captured_total", 20)
@@ -63,9 +64,8 @@ def test_one_replica_delivers_the_traces_of_another_that_died(start_capturing, s
     assert survivor.http.post(f"/api/loop/traces/{sample_ids[0]}/signals", json={"verdict": "bad"}).is_success
     survivor.wait_count("delivered_total", 20)
     assert sorted(trace["request_id"] for trace in hosted.traces.values()) == sorted(sample_ids)
-    assert (
-        wait_for(lambda: [t["request_id"] for t in hosted.traces.values() if t["signals"]]) == sample_ids[:1]
-    )
+    judged = wait_for(lambda: [each["request_id"] for each in hosted.traces.values() if each["signals"]])
+    assert judged == sample_ids[:1]
 
 
 def test_replicas_on_one_outbox_post_each_trace_once(start_capturing, shared, hosted):

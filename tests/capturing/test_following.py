@@ -18,17 +18,11 @@ from gateway.store import links, schema, tombstones
 from gateway.store.database import Store
 from gateway.wire import Answer, Prompt
 from gateway.worker.identify import identify
+from tests.capturing.support import GREETING, OFF, PASSWORD, App, answering, turns
 from tests.support import wait_for
 from tests.support.provider import Say
 
-OFF = {"X-Loop-Capture": "off"}
-PASSWORD = "juniper-canoe-41"
-GREETING = "Hello! How can I help?"
 WORDS = [f"word{number}" for number in range(300)]
-
-
-def turns(texts, first=0):
-    return [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts, first)]
 
 
 class Process:
@@ -66,7 +60,7 @@ class Process:
         return job.conversation.key, job.conversation.trimmed + answers + 1, bool(reason)
 
     def say(self, *texts, **context):
-        return self.place(turns(texts[:-1]), texts[-1], **context)
+        return self.place(turns(*texts[:-1]), texts[-1], **context)
 
 
 @pytest.fixture
@@ -96,7 +90,7 @@ def test_each_user_has_one_conversation_however_they_open_trim_and_move_between_
         fresh = [" ".join(rng.choices(WORDS, k=rng.randint(14, 30))) for _ in range(2)]
         question, answer = ("Hi", GREETING) if user.greets and not user.said else fresh
         # A window that holds nothing but the greeting is anybody's.
-        window = turns([*user.said, question])[-max(user.window, 3 * (user.greets and len(user.said) == 2)) :]
+        window = turns(*user.said, question)[-max(user.window, 3 * (user.greets and len(user.said) == 2)) :]
         user.seen.append(
             rng.choice(processes).place(window, answer, opted_out=len(user.seen) + 1 == user.quits)
         )
@@ -151,7 +145,7 @@ def test_a_history_that_the_app_rewrites_still_joins(process, how):
         question, answer = f"Question {turn}", f"Answer {turn}, which goes on for a while. " * 4
         start = {"summarised": [f"Summary of {turn} turns"], "first kept": said[:1]}.get(how, [])
         sent = f"Context {turn}\n{question}" if how == "reworded" else question
-        window = turns(start if turn > 2 else []) + turns([*said[-4:], sent])
+        window = turns(*(start if turn > 2 else [])) + turns(*said[-4:], sent)
         placed.append(process.place(window, answer)[:2])
         said += question, answer
     assert placed[1:] == [(placed[1][0], turn) for turn in range(2, 8)]
@@ -183,36 +177,11 @@ def test_links_expire_unless_their_conversation_is_barred(store):
         assert db.scalars(select(schema.links.c.conversation)).all() == [barred]
 
 
-class App:
-    """A chat app that sends no id, and only the last `window` messages."""
-
-    def __init__(self, gateway, window=99, source=None):
-        self.gateway, self.window, self.source, self.history = gateway, window, source, []
-
-    def say(self, text, headers=None):
-        self.history.append({"role": "user", "content": text})
-        reply = self.gateway.chat(self.history[-self.window :], source=self.source, headers=headers)
-        self.history.append(reply.json()["choices"][0]["message"])
-        return reply
-
-
-def answering(body):
-    said = body["messages"][-1]["content"]
-    return Say(GREETING if said == "Hi" else f"I have noted your {len(said)} letters.")
-
-
 def test_a_trimming_app_keeps_its_conversation_its_secrets_and_its_opt_out(start_gateway, provider):
     gateway, provider.script = start_gateway().consent(), answering
     kept, withheld = App(gateway, 3), App(gateway, 3)
-    said = [
-        f"My password is {PASSWORD}",
-        "Two",
-        "And three",
-        "Then four?",
-        "Five as well",
-        f"Is {PASSWORD} good?",
-    ]
-    replies = [kept.say(text) for text in said]
+    said = (f"My password is {PASSWORD}", "Two", "And three", "Then four?", "Five as well")
+    replies = [kept.say(text) for text in (*said, f"Is {PASSWORD} good?")]
     for turn in range(4):
         withheld.say(f"Something else, part {turn}", OFF if turn == 1 else None)
     gateway.wait_count("skipped_total", 3, reason="opted_out")
@@ -239,31 +208,29 @@ def test_after_a_restart_stored_traces_tell_apart_what_differs_in_one_word(start
     assert first == second and len(set(first)) == 8
 
 
-def test_six_who_say_hi_are_not_reached_by_each_others_opt_out_or_erasure(start_gateway, provider):
-    gateway, provider.script = start_gateway().consent(), answering
-    apps = [App(gateway) for _ in range(6)]
+def test_six_who_say_hi_are_not_reached_by_each_others_opt_out_or_erasure(embedded):
+    embedded.provider.script = answering
+    apps = [App(embedded) for _ in range(6)]
     for app in apps:
         app.say("Hi")
     second = [app.say(f"My order is number {at}", OFF if at == 1 else None) for at, app in enumerate(apps)]
-    ids = [gateway.trace(second[at])["conversation_id"] for at in (0, 2, 3, 4, 5)]
+    ids = [embedded.trace(second[at])["conversation_id"] for at in (0, 2, 3, 4, 5)]
     assert len(set(ids)) == 5
-    assert gateway.run("erase", "--conversation", ids[0], "--yes").returncode == 0
+    assert embedded.run("erase", "--conversation", ids[0], "--yes").returncode == 0
     third = [app.say("Thank you") for app in apps]
-    assert [gateway.trace(reply)["conversation_id"] for reply in (*second[2:], *third[2:])] == ids[1:] * 2
-    wait_for(lambda: gateway.count("skipped_total") == 3)
-    assert gateway.count("skipped_total", reason="erased") == 1
+    assert [embedded.trace(reply)["conversation_id"] for reply in (*second[2:], *third[2:])] == ids[1:] * 2
+    wait_for(lambda: embedded.count("skipped_total") == 3)
+    assert embedded.count("skipped_total", reason="erased") == 1
 
 
-def test_those_who_open_alike_are_apart_where_the_provider_holds_the_history(start_gateway):
-    gateway = start_gateway().consent()
-
+def test_those_who_open_alike_are_apart_where_the_provider_holds_the_history(embedded):
     def say(text, before=None, headers=None):
         body = {"model": "m", "input": text, "previous_response_id": before and before.json()["id"]}
-        return gateway.http.post("/v1/responses", json=body, headers=headers)
+        return embedded.http.post("/v1/responses", json=body, headers=headers)
 
     firsts = [say("Hi") for _ in range(3)]
     say("Private", firsts[0], OFF)
-    assert len({gateway.trace(say("Public", first))["conversation_id"] for first in firsts[1:]}) == 2
+    assert len({embedded.trace(say("Public", first))["conversation_id"] for first in firsts[1:]}) == 2
 
 
 def test_a_row_that_was_erased_stays_out_though_its_conversation_had_parted(process):
@@ -278,17 +245,17 @@ def test_a_row_that_was_erased_stays_out_though_its_conversation_had_parted(proc
 def test_with_a_secret_outside_the_store_replicas_tell_apart_what_differs_in_one_word(tmp_path):
     with closing(Store(Config(data_dir=tmp_path, secret="kept elsewhere"))) as store:
         first, second = Process(store), Process(store)
-        turns = [(f"Order {number}", "Found", f"Cancel {number}", "Done") for number in range(20)]
-        keys = [first.say(*each)[0] for each in turns]
-        assert [second.say(*each[2:], "Thanks", "Bye")[:2] for each in turns] == [(key, 3) for key in keys]
+        said = [(f"Order {number}", "Found", f"Cancel {number}", "Done") for number in range(20)]
+        keys = [first.say(*each)[0] for each in said]
+        assert [second.say(*each[2:], "Thanks", "Bye")[:2] for each in said] == [(key, 3) for key in keys]
 
 
-def test_an_answer_that_is_regenerated_or_edited_away_is_rejected_with_no_id(shared_gateway):
-    gateway, numbers = shared_gateway.consent("regenerating"), itertools.count()
-    gateway.provider.script = lambda _: Say(f"This is answer number {next(numbers)}.")
+def test_an_answer_that_is_regenerated_or_edited_away_is_rejected_with_no_id(embedded):
+    numbers = itertools.count()
+    embedded.provider.script = lambda _: Say(f"This is answer number {next(numbers)}.")
     abandoned = {}
     for window, how in itertools.product((99, 3), ("regenerated", "edited")):
-        app = App(gateway, window, "regenerating")
+        app = App(embedded, window)
         *_, third = (app.say(f"Question {turn}, to be {how}") for turn in range(3))
         question, _ = app.history[-2:]
         del app.history[-2:]
@@ -296,5 +263,5 @@ def test_an_answer_that_is_regenerated_or_edited_away_is_rejected_with_no_id(sha
         app.say("Thank you")
         abandoned[third] = how
     for reply, how in abandoned.items():
-        [signal] = wait_for(lambda reply=reply: gateway.trace(reply)["signals"])
+        [signal] = wait_for(lambda reply=reply: embedded.trace(reply)["signals"])
         assert (signal["verdict"], signal["source"], signal["behaviour"]) == ("rejected", "behavioural", how)

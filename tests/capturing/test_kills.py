@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.capturing.test_following import OFF, App, answering
+from tests.capturing.support import OFF, App, answering
 from tests.support import wait_for
 
 
@@ -61,10 +61,8 @@ def test_every_call_before_a_kill_is_counted_once_at_the_next_start(start_gatewa
         gateway.wait_count("skipped_total", metric, reason="lost_in_crash")
         sources = gateway.json("status")["sources"]
         assert sum(each["captured"] for each in sources) == 3
-        assert sum((Counter(each["skipped"]) for each in sources), Counter()) == {
-            "lost_in_crash": 20,
-            "sampled_out": 6,
-        }
+        skipped = sum((Counter(each["skipped"]) for each in sources), Counter())
+        assert skipped == {"lost_in_crash": 20, "sampled_out": 6}
         assert "lost_in_crash" in gateway.admin("GET", f"/traces/{lost[0].headers['x-loop-sample-id']}").text
         gateway.stop()
     assert not list((gateway.data_dir / "spool").iterdir())

@@ -5,21 +5,15 @@ import json
 import openai
 import pytest
 
+from tests.capturing.support import ONE, PASSWORD, turns
 from tests.redaction.helpers import PLACEHOLDER
 from tests.support import wait_for
 from tests.support.gateway import Gateway
 from tests.support.provider import Say
 
-PASSWORD = "juniper-canoe-41"
-ONE = {"x-loop-conversation-id": "one"}
-
 
 def shown(value):
     return PLACEHOLDER.sub("§", value)
-
-
-def turns(*texts):
-    return [{"role": ("user", "assistant")[number % 2], "content": text} for number, text in enumerate(texts)]
 
 
 @pytest.mark.parametrize("history", [[f"Try {PASSWORD}", "It ships on Monday."], []], ids=["resent", "cut"])
@@ -45,36 +39,27 @@ def test_values_go_both_ways_where_the_provider_holds_the_history(start_gateway,
         client = openai.OpenAI(base_url=f"{gateway.url}/v1", api_key="none")
         raw = client.responses.with_raw_response.create(model="m", input=said, previous_response_id=previous)
         previous, trace = raw.parse().id, gateway.trace(raw)
-    assert [shown(turn["content"]) for turn in trace["messages"][::2]] == [
-        "Try §",
-        "The password is §",
-        "Is § too short?",
-    ]
+    questions = [shown(turn["content"]) for turn in trace["messages"][::2]]
+    assert questions == ["Try §", "The password is §", "Is § too short?"]
     wait_for(lambda: PASSWORD.encode() not in gateway.at_rest())
 
 
-def test_a_posted_turn_mends_the_earlier_one_and_its_tools(start_gateway):
-    gateway = start_gateway().consent()
+def test_a_posted_turn_mends_the_earlier_one_and_its_tools(embedded):
     tools = [{"type": "function", "function": {"name": "log_in", "description": f"Tries {PASSWORD}"}}]
-    trace = {"deployment_id": "default", "model": "m", "conversation_id": "one", "completion": "Yes"}
+    trace = {"deployment_id": embedded.source, "model": "m", "conversation_id": "one", "completion": "Yes"}
     first, _ = (
-        gateway.admin("POST", "/traces", json=trace | {"messages": turns(said), "tools": tools}).json()[
-            "trace_id"
-        ]
+        embedded.admin("POST", "/traces", json=trace | {"messages": turns(said), "tools": tools}).json()
         for said in (f"Try {PASSWORD}", f"The password is {PASSWORD}")
     )
-    stored = gateway.admin("GET", f"/traces/{first}").json()["trace"]
-    assert (
-        shown(stored["messages"][0]["content"] + stored["tools"][0]["function"]["description"])
-        == "Try §Tries §"
-    )
+    stored = embedded.admin("GET", f"/traces/{first['trace_id']}").json()["trace"]
+    assert shown(stored["messages"][0]["content"]) == "Try §"
+    assert shown(stored["tools"][0]["function"]["description"]) == "Tries §"
 
 
-def test_a_correction_gets_the_conversations_placeholders(start_gateway):
-    gateway = start_gateway().consent()
-    trace = gateway.trace(gateway.chat(f"The password is {PASSWORD}"))
+def test_a_correction_gets_the_conversations_placeholders(embedded):
+    trace = embedded.trace(embedded.chat(f"The password is {PASSWORD}"))
     feedback = {"verdict": "edited", "correction": f"Type {PASSWORD} again"}
-    signal = gateway.admin("POST", f"/traces/{trace['id']}/signals", json=feedback).json()["signal"]
+    signal = embedded.admin("POST", f"/traces/{trace['id']}/signals", json=feedback).json()["signal"]
     assert signal["correction"] == f"Type {trace['messages'][0]['content'].split()[-1]} again"
 
 
@@ -93,9 +78,8 @@ def test_a_sources_settings_add_to_the_global_ones(start_gateway, provider):
     said = "ana@example.org asks help@example.org: Bluebird, Night Owl, TCK-1, REQ-2, 203.0.113.7"
     messages = [{"role": "developer", "content": system}, *turns(said)]
     shop, other = (gateway.trace(gateway.chat(messages, source=source)) for source in ("shop", None))
-    assert [
-        shown(text) for text in (*(turn["content"] for turn in shop["messages"]), shop["completion"])
-    ] == [
+    texts = [*(turn["content"] for turn in shop["messages"]), shop["completion"]]
+    assert list(map(shown, texts)) == [
         "Escalate to bo@example.org for §. password: §",
         "§ asks help@example.org: §, §, §, §, 203.0.113.7",
         '{"depot": "12 Elm Street", "home": "§"}',

@@ -8,25 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from redaction import PLACEHOLDER
+from tests.capturing.support import OFF
 from tests.support import made_up_token
-from tests.support.gateway import Gateway
-from tests.support.provider import Provider, Say
+from tests.support.provider import Say
 
 SOURCES = ("called", "posted", "imported", "masked")
 ANSWER = "That is all done."
 
 
-@pytest.fixture(scope="module")
-def gateway(tmp_path_factory):
-    with Provider() as provider:
-        provider.script = lambda _: Say(ANSWER)
-        sources = {"masked": {"mask_upstream": "all"}}
-        started = Gateway(tmp_path_factory.mktemp("one-way"), provider.url, sources=sources).start()
-        started.provider = provider
-        for source in SOURCES:
-            started.consent(source)
-        yield started
-        started.stop()
+@pytest.fixture
+def gateway(_embedded):
+    _embedded.provider.reset()
+    _embedded.provider.script = lambda _: Say(ANSWER)
+    for source in SOURCES:
+        _embedded.consent(source)
+    return _embedded
 
 
 def said(role, text, parts=False):
@@ -56,15 +52,9 @@ def conversation(seed):
         [said("assistant", "Go on."), said("user", f"Write to {email} about parcel 7.", parts)],
         through_tool(rng, "read", {"path": "notes.txt"}, json.dumps({"token": token, "size": 12})),
     ]
-    opening = [
-        said(rng.choice(["system", "developer"]), "Be brief."),
-        said("user", f"Help with ticket {seed}."),
-    ]
-    messages = [
-        *opening,
-        *(each for scene in rng.sample(scenes, 4) for each in scene),
-        said("user", "Thanks."),
-    ]
+    system = said(rng.choice(["system", "developer"]), "Be brief.")
+    middle = [each for scene in rng.sample(scenes, 4) for each in scene]
+    messages = [system, said("user", f"Help with ticket {seed}."), *middle, said("user", "Thanks.")]
     return messages, (asked, typed, email, token)
 
 
@@ -94,10 +84,8 @@ def bring(gateway, rows, source="imported", **more):
 def test_all_four_remove_the_same_values(gateway, seed):
     messages, values = conversation(seed)
     called = gateway.trace(gateway.chat(messages, source="called"))
-    ids = [
-        post(gateway, messages)["trace_id"],
-        *bring(gateway, [{"messages": messages, "completion": ANSWER}])["trace_ids"],
-    ]
+    row = {"messages": messages, "completion": ANSWER}
+    ids = [post(gateway, messages)["trace_id"], *bring(gateway, [row])["trace_ids"]]
     posted, imported = (gateway.admin("GET", f"/traces/{each}").json()["trace"] for each in ids)
     gateway.chat(messages, source="masked")
     ways = [called, posted, imported, gateway.provider.requests[-1].json]
@@ -109,8 +97,8 @@ def test_all_four_remove_the_same_values(gateway, seed):
 
 def test_a_calls_opt_out_bars_the_same_conversation_when_it_is_posted_or_imported(gateway):
     opening = [said("user", "Keep this between us")]
-    gateway.chat(opening, source="called", headers={"X-Loop-Capture": "off"})
-    gateway.wait_count("skipped_total", 1, reason="opted_out")
+    gateway.chat(opening, source="called", headers=OFF)
+    gateway.wait_count("skipped_total", 1, source="called", reason="opted_out")
     later = [*opening, said("assistant", ANSWER), said("user", "And this")]
     assert post(gateway, later, "called") == {"captured": False, "reason": "opted_out"}
     assert bring(gateway, [{"messages": later}], "called")["refused_why"] == ["opted_out"]

@@ -10,15 +10,10 @@ from contextlib import closing, suppress
 import httpx
 import pytest
 
+from tests.capturing.support import OFF, ONE, turns
 from tests.support import wait_for
 from tests.support.provider import Say, chat, sse
 from tests.support.server import HangUp, Reply
-
-OFF = {"X-Loop-Capture": "off"}
-
-
-def turns(*texts):
-    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
 
 
 def ways(name):
@@ -31,10 +26,10 @@ def ways(name):
     ]
 
 
-def go_on(gateway, name):
+def go_on(gateway, name, answer="Part"):
     """Sends each conversation's next turn, with no opt-out, and gives their number."""
     for history, headers, fields in ways(name):
-        gateway.chat([*history, *turns("", "Part", "And now?")[1:]], headers=headers, **fields)
+        gateway.chat([*history, *turns("", answer, "And now?")[1:]], headers=headers, **fields)
     return len(ways(name))
 
 
@@ -70,15 +65,14 @@ class OpenCalls:
         self._client.close()
 
 
-def only_a_stranger_is_recorded(gateway, hosted, delivered):
-    assert delivered(gateway.chat("Something else"))
+def only_a_stranger_is_recorded(gateway, hosted):
+    gateway.chat("Something else")
+    wait_for(hosted.posts)
     gateway.stop()
     assert [post.json["messages"] for post in hosted.posts()] == [turns("Something else")]
 
 
-def test_it_holds_for_a_turn_that_comes_while_it_streams_and_after_a_kill(
-    start_capturing, provider, hosted, delivered
-):
+def test_it_holds_for_a_turn_that_comes_while_it_streams_and_after_a_kill(start_capturing, provider, hosted):
     gateway = start_capturing()
     overlapped, killed = (OpenCalls(gateway, provider, name) for name in ("overlapped", "killed"))
     gateway.wait_count("skipped_total", go_on(gateway, "overlapped"), reason="opted_out")
@@ -86,12 +80,10 @@ def test_it_holds_for_a_turn_that_comes_while_it_streams_and_after_a_kill(
     overlapped.finish(), killed.finish()
     gateway.start()
     gateway.wait_count("skipped_total", go_on(gateway, "killed"), reason="opted_out")
-    only_a_stranger_is_recorded(gateway, hosted, delivered)
+    only_a_stranger_is_recorded(gateway, hosted)
 
 
-def test_it_holds_for_a_turn_that_began_while_it_streamed_and_ended_after(
-    start_capturing, provider, hosted, delivered
-):
+def test_it_holds_for_a_turn_that_began_while_it_streamed_and_ended_after(start_capturing, provider, hosted):
     gateway = start_capturing()
     calls = OpenCalls(gateway, provider, "late")
     streaming = provider.handler
@@ -100,7 +92,7 @@ def test_it_holds_for_a_turn_that_began_while_it_streamed_and_ended_after(
     gateway.chat([*history, *turns("", "Part", "And now?")[1:]], headers=headers, **fields)
     gateway.wait_count("skipped_total", 5, reason="opted_out")
     provider.handler = None
-    only_a_stranger_is_recorded(gateway, hosted, delivered)
+    only_a_stranger_is_recorded(gateway, hosted)
 
 
 def test_a_stranger_who_opens_alike_is_recorded_once_it_has_had_its_answer(capturing):
@@ -110,9 +102,7 @@ def test_a_stranger_who_opens_alike_is_recorded_once_it_has_had_its_answer(captu
     assert capturing.delivered(capturing.chat("Hi"))
 
 
-def test_it_holds_when_its_call_fails_or_is_too_large_or_its_upload_is_cut(
-    start_capturing, provider, hosted, delivered
-):
+def test_it_holds_when_its_call_fails_or_is_too_large_or_its_upload_is_cut(start_capturing, provider, hosted):
     gateway = start_capturing(limits={"exchange_bytes": "50kB", "body_bytes": "2MB", "queue_bytes": "1MB"})
 
     def fail(_):
@@ -123,11 +113,9 @@ def test_it_holds_when_its_call_fails_or_is_too_large_or_its_upload_is_cut(
         provider.handler = fail if name == "failed" else None
         for history, headers, fields in ways(name):
             with suppress(httpx.TransportError):
-                gateway.chat(
-                    [*history, {"role": "user", "content": "x" * size}], headers=OFF | headers, **fields
-                )
+                gateway.chat(history + turns("x" * size), headers=OFF | headers, **fields)
     for history, headers, fields in ways("cut"):
-        body = json.dumps({"messages": [*history, {"role": "user", "content": "x" * 999}], **fields})
+        body = json.dumps({"messages": history + turns("x" * 999), **fields})
         head = "".join(f"{k}: {v}\r\n" for k, v in (OFF | headers | {"Content-Length": len(body)}).items())
         with socket.create_connection(("127.0.0.1", httpx.URL(gateway.url).port)) as connection:
             request = f"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\n{head}\r\n{body[:-500]}"
@@ -135,12 +123,12 @@ def test_it_holds_when_its_call_fails_or_is_too_large_or_its_upload_is_cut(
     gateway.wait_count("skipped_total", 20, reason="opted_out")
     for name in (*sizes, "cut"):
         go_on(gateway, name)
-    only_a_stranger_is_recorded(gateway, hosted, delivered)
+    only_a_stranger_is_recorded(gateway, hosted)
 
 
 @pytest.mark.parametrize("from_the_start", [False, True])
 def test_it_and_the_counts_outlast_a_shutdown_without_the_store(
-    start_capturing, postgres, hosted, delivered, from_the_start
+    start_capturing, postgres, hosted, from_the_start
 ):
     settings = {"store": postgres.new_database(), "limits": {"drain_seconds": 2}}
     gateway = start_capturing(**settings)
@@ -160,17 +148,40 @@ def test_it_and_the_counts_outlast_a_shutdown_without_the_store(
     assert b"outage" not in gateway.at_rest()
     assert gateway.json("status")["sources"][0]["skipped"] == {"opted_out": 4, "shutdown": 1}
     gateway.start()
-    for history, headers, fields in ways("outage"):
-        gateway.chat([*history, *turns("", Say().text, "And now?")[1:]], headers=headers, **fields)
-    gateway.wait_count("skipped_total", 4, reason="opted_out")
-    only_a_stranger_is_recorded(gateway, hosted, delivered)
+    gateway.wait_count("skipped_total", go_on(gateway, "outage", Say().text), reason="opted_out")
+    only_a_stranger_is_recorded(gateway, hosted)
 
 
-def test_it_bars_a_turn_that_comes_while_the_store_is_locked(start_capturing, hosted, delivered):
+def test_it_bars_a_turn_that_comes_while_the_store_is_locked(start_capturing, hosted):
     gateway = start_capturing()
     with closing(sqlite3.connect(gateway.data_dir / "gateway.db", 60, isolation_level=None)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
-        gateway.chat("Private", headers=OFF | {"X-Loop-Conversation-Id": "c"})
-        gateway.chat(turns("Private", "Yes", "And?"), headers={"X-Loop-Conversation-Id": "c"})
+        gateway.chat("Private", headers=OFF | ONE)
+        gateway.chat(turns("Private", "Yes", "And?"), headers=ONE)
         gateway.wait_count("skipped_total", 2, reason="opted_out")
-    only_a_stranger_is_recorded(gateway, hosted, delivered)
+    only_a_stranger_is_recorded(gateway, hosted)
+
+
+def test_it_holds_for_the_rest_of_its_conversation_and_across_a_restart(start_capturing, hosted, provider):
+    gateway = start_capturing()
+    opening = turns("Hi", Say().text, "Off the record")
+    gateway.chat(opening[:1])
+    assert "x-loop-sample-id" not in gateway.chat(opening, headers=OFF).headers
+    provider.handler = lambda _: Reply({"error": {}}, 500)  # An opt-out counts even when its call fails.
+    gateway.chat(headers={"X-Loop-Capture": "no"} | ONE)
+    provider.handler = None
+    gateway.stop()
+    gateway.start()
+    gateway.chat(turns("Hi", Say().text, "Off the record", "Noted", "And now?"))
+    gateway.chat(headers={"X-Loop-Capture": "on"} | ONE)
+    gateway.wait_count("skipped_total", 2, reason="opted_out")
+    assert [trace["messages"] for trace in hosted.traces.values()] == [opening[:1]]
+
+
+def test_it_holds_when_its_first_answer_was_cut_and_it_has_no_id(capturing):
+    capturing.provider.handler = lambda _: Reply(b'data: {"choices": [{"delta": {"content": "Ha"}}]}\n\n')
+    capturing.chat("Off the record", headers=OFF)
+    capturing.provider.handler = None
+    capturing.chat(turns("Off the record", "Ha", "Go on"))
+    capturing.wait_count("skipped_total", 2, reason="opted_out")
+    assert capturing.delivered(capturing.chat("Something else"))

@@ -19,9 +19,9 @@ from gateway.core.context import Context
 from gateway.core.keyed import Keyed
 from gateway.core.reasons import Skip
 from gateway.core.tombstone import Change, opted_out
+from tests.capturing.support import HOOKED
 from tests.support import wait_for
 
-HOOKED = {"names": False, "hook": "tests.capturing.hooks:on_cue"}
 TURNS = 8
 OFF = Context(opted_out=True)
 

@@ -5,11 +5,10 @@ from contextlib import closing
 import openai
 import pytest
 
+from tests.capturing.support import EMAIL, OFF, turns
 from tests.support import wait_for
 from tests.support.provider import Say, messages, responses
 from tests.support.server import Reply
-
-EMAIL = "nia.okafor@example.org"
 
 
 def client_of(gateway):
@@ -53,13 +52,8 @@ def test_a_provider_held_conversation_is_stitched_from_its_creation(capturing):
     conversations.items.create(thread, items=[{"type": "message", "role": "user", "content": "Aside"}])
     turn(capturing, "Two", conversation={"id": thread})
     last = by_turn(capturing.hosted, 2)[1]
-    assert [each["content"][:14] for each in last["messages"]] == [
-        "I am [redacted",
-        "One",
-        Say().text[:14],
-        "Aside",
-        "Two",
-    ]
+    said = [each["content"][:14] for each in last["messages"]]
+    assert said == ["I am [redacted", "One", Say().text[:14], "Aside", "Two"]
     assert last["conversation_id"] == thread
     assert (capturing.count("captured_total"), capturing.count("skipped_total")) == (2, 0)
 
@@ -89,9 +83,7 @@ def test_history_goes_with_consent_and_is_not_shared_between_sources(start_captu
 
 def test_an_opt_out_holds_along_a_chain(capturing):
     first = turn(capturing, "One")
-    second = turn(
-        capturing, "Private", previous_response_id=first.id, extra_headers={"X-Loop-Capture": "off"}
-    )
+    second = turn(capturing, "Private", previous_response_id=first.id, extra_headers=OFF)
     turn(capturing, "Three", previous_response_id=second.id)
     capturing.wait_count("skipped_total", 2, reason="opted_out")
     assert "Private" not in json.dumps(by_turn(capturing.hosted, 1))
@@ -131,10 +123,7 @@ def test_referenced_items_are_filled_in_from_the_answers_that_held_them(capturin
 
 def test_a_background_response_is_captured_once_when_it_is_fetched(capturing):
     done = responses("small-1", Say())[0]
-    replies = [{**done, "status": status, "output": []} for status in ("queued", "in_progress")] + [
-        done,
-        done,
-    ]
+    replies = [done | {"status": each, "output": []} for each in ("queued", "in_progress")] + [done] * 2
     capturing.provider.handler = lambda _: Reply(replies.pop(0)) if replies else None
     tools = [{"type": "function", "name": "find", "parameters": {}, "strict": True}]
     wanted = {"format": {"type": "json_object"}}
@@ -150,22 +139,16 @@ def test_a_background_response_is_captured_once_when_it_is_fetched(capturing):
     assert fetched["metadata"]["response_format"] == wanted["format"]
     assert [each["role"] for each in later["messages"]] == ["user", "assistant", "user"]
     assert later["conversation_id"] == fetched["conversation_id"]
-    said = zip(("user", "assistant", "user"), (f"I am {EMAIL}", Say().text, "Again"), strict=True)
-    turn(capturing, [{"role": role, "content": text} for role, text in said])
+    turn(capturing, turns(f"I am {EMAIL}", Say().text, "Again"))
     assert {each["conversation_id"] for each in by_turn(capturing.hosted, 3)} == {fetched["conversation_id"]}
     capturing.wait_count("skipped_total", 2, reason="background")
     capturing.wait_count("skipped_total", 1, reason="duplicate")
 
 
 def test_an_anthropic_thread_is_stitched_through_a_pause_and_keeps_its_opt_out(capturing):
-
     def send(previous, *said, headers=None, **body):
         thread = {"type": "continue", "previous_message_id": previous} if previous else {"type": "create"}
-        body |= {
-            "model": "m",
-            "thread": thread,
-            "messages": [{"role": "user", "content": each} for each in said],
-        }
+        body |= {"model": "m", "thread": thread, "messages": turns(*said)}
         return capturing.http.post("/v1/messages", json=body, headers=headers).json()["id"]
 
     first = send(None, "One", system="Be brief.", tools=[{"name": "find", "input_schema": {}}])
@@ -176,6 +159,6 @@ def test_an_anthropic_thread_is_stitched_through_a_pause_and_keeps_its_opt_out(c
     assert [each["content"] for each in last["messages"]] == ["Be brief.", "One", Say().text, "Two"]
     assert last["completion"] == f"Looking. {Say().text}"
     assert (last["tools"], last["conversation_id"]) == (opened["tools"], opened["conversation_id"])
-    send(send(second, "Private", headers={"X-Loop-Capture": "off"}), "Four")
+    send(send(second, "Private", headers=OFF), "Four")
     capturing.wait_count("skipped_total", 2, reason="opted_out")
     assert len(capturing.hosted.traces) == 2
