@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from glob import glob
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from itertools import takewhile
 from types import ModuleType
 from typing import Any
 
@@ -60,9 +61,11 @@ class _Finder:
 
 
 def _apps_own(name: str) -> ModuleSpec | None:
-    """Even where Python would prefer ours: later on the path, or in a folder without `__init__.py`."""
+    """Even where Python would prefer ours: later on the path, with no `__init__.py`, or editable."""
     elsewhere = [each for each in sys.path if not os.path.isfile(os.path.join(each, "loop_gateway/py.typed"))]
     spec = PathFinder.find_spec(name, elsewhere)
+    for finder in takewhile(lambda each: each is not PathFinder, reversed(sys.meta_path)):
+        spec = spec or (None if isinstance(finder, _Finder) else finder.find_spec(name, None))
     folders = spec and spec.submodule_search_locations
     return None if folders and not any(glob("*.py", root_dir=each) for each in folders) else spec
 

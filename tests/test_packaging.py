@@ -112,8 +112,13 @@ def test_an_app_with_its_own_gateway_and_redaction_captures(beside_an_app, provi
     assert re.fullmatch(REDACTED, trace["messages"][0]["content"])
 
 
+#: What setuptools does for an app that is installed editable.
+FINDER = """meta_path.append(type("Finder", (), {"find_spec": lambda self, name, *_: (
+    __import__("importlib.machinery").machinery.PathFinder.find_spec(name, ["app"]))})())"""
+
+
 @pytest.mark.parametrize("file", ["gateway.py", "gateway/__init__.py", "gateway/config.py"])
-@pytest.mark.parametrize("place", ["insert(0, 'app')", "append('app')"])
+@pytest.mark.parametrize("place", ["path.insert(0, 'app')", "path.append('app')", FINDER], ids=range(3))
 @pytest.mark.parametrize("ours_first", [True, False])
 def test_the_short_name_is_the_apps_wherever_it_lies_and_whenever_it_is_imported(
     tmp_path, file, place, ours_first
@@ -121,7 +126,7 @@ def test_the_short_name_is_the_apps_wherever_it_lies_and_whenever_it_is_imported
     (path := tmp_path / "app" / file).parent.mkdir(parents=True)
     path.write_text("WHOSE = 'app'")
     module = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-    steps = ["import loop_gateway.gateway.core.errors", f"sys.path.{place}; from {module} import WHOSE"]
+    steps = ["import loop_gateway.gateway.core.errors", f"sys.{place}; from {module} import WHOSE"]
     code = "; ".join(["import sys", *steps[:: 1 if ours_first else -1]])
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
