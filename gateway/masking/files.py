@@ -58,10 +58,8 @@ def file_in(value: str, node: Object, key: str, under: str = "", *, of_the_api: 
         return _declared(payload, uri[0], uri[1]) if _BASE64.fullmatch(payload) else None
     if not _BASE64.fullmatch(value):
         return None
-    kind, its_type = (
-        string(node.get("media_type") or node.get("mime_type") or node.get("mimeType")),
-        node.get("type"),
-    )
+    kind = string(node.get("media_type") or node.get("mime_type") or node.get("mimeType"))
+    its_type = node.get("type")
     for_bytes = its_type != "text" and bool(_BYTES_KEY.fullmatch(key) or node.get("encoding") == "base64")
     if for_bytes and of_the_api:
         kind = kind or next(filter(_MEDIA_TYPE.match, (string(its_type), under)), "")
@@ -117,16 +115,14 @@ def _as_text(data: bytes, header: str, kind: str) -> File | None:
     for charset in filter(None, (json.detect_encoding(data), declared and declared[1])):
         with suppress(ValueError, LookupError):
             text = data.decode(charset)
-            return File(
-                _plain_mail(data) if _is_encoded_mail(text) else text, header, codecs.lookup(charset).name
-            )
+            text = _plain_mail(data) if _is_encoded_mail(text) else text
+            return File(text, header, codecs.lookup(charset).name)
     return None
 
 
 def _is_encoded_mail(text: str) -> bool:
-    return bool(re.match(r"[\w-]+: ", text) and re.search("(?im)^(?:from|mime-version):", text)) and bool(
-        _ENCODED_MAIL.search(text)
-    )
+    is_mail = re.match(r"[\w-]+: ", text) and re.search("(?im)^(?:from|mime-version):", text)
+    return bool(is_mail and _ENCODED_MAIL.search(text))
 
 
 def _plain_mail(data: bytes) -> str:

@@ -47,6 +47,11 @@ class _Node(NamedTuple):
     def piece(self, key: str, *channel: Any, signable: bool = False) -> Piece:
         return Piece(channel, self.fields, key, lambda text: self.carry({key: text}), signable)
 
+    def thought(self, key: str, *channel: Any) -> Piece | End:
+        if self.get("signature"):
+            return End(channel, signed=True)
+        return self.piece(key, *channel, signable=True)
+
     def get(self, key: str) -> Any:
         return self.fields.get(key)
 
@@ -74,12 +79,7 @@ def _chat(event: Object) -> Iterator[Piece | End]:
             yield call.at(outer).piece(key, index, "call", call.get("index"))
         for outer, key in (("thinking_blocks", "thinking"), ("reasoning_details", "text")):
             for block in delta.each(outer, "type", "index", "id", "format"):
-                signed = block.get("signature")
-                yield (
-                    End((index, outer), signed=True)
-                    if signed
-                    else block.piece(key, index, outer, signable=True)
-                )
+                yield block.thought(key, index, outer)
         if delta.get("content") or delta.get("tool_calls"):
             yield from (End((index, key)) for key in _REASONING)
         if choice.get("finish_reason"):
@@ -93,11 +93,9 @@ def _messages(event: Object) -> Iterator[Piece | End]:
         if block.get("signature"):
             yield End((index,), signed=True)
             return
+        carrier = _node({"delta": block}, type="content_block_delta", index=index)
         for key, its_type in _MESSAGES_DELTAS.items():
-            delta = _node({"delta": block}, type="content_block_delta", index=index).at(
-                "delta", type=its_type
-            )
-            yield delta.piece(key, index, signable=key == "thinking")
+            yield carrier.at("delta", type=its_type).piece(key, index, signable=key == "thinking")
     elif kind == "content_block_stop":
         yield End((index,))
     elif kind in ("message_delta", "message_stop", "error"):
@@ -154,12 +152,7 @@ def _bedrock(event: Object) -> Iterator[Piece | End]:
         delta = _node(event).at("contentBlockDelta", contentBlockIndex=index).at("delta")
         yield delta.piece("text", index)
         yield delta.at("toolUse").piece("input", index)
-        thought = delta.at("reasoningContent")
-        yield (
-            End((index,), signed=True)
-            if thought.get("signature")
-            else thought.piece("text", index, signable=True)
-        )
+        yield delta.at("reasoningContent").thought("text", index)
     elif "contentBlockStop" in event:
         yield End((obj(event["contentBlockStop"]).get("contentBlockIndex"),))
     elif "messageStop" in event:

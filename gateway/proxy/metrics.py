@@ -130,9 +130,8 @@ class Metrics:
             if path.name != self._file_name:
                 with suppress(OSError):
                     alive = time.time() - path.stat().st_mtime < _GONE_SECONDS
-                    yield from (
-                        each for each in orjson.loads(path.read_bytes()) if alive or each[0] not in _GAUGES
-                    )
+                    samples = orjson.loads(path.read_bytes())
+                    yield from (each for each in samples if alive or each[0] not in _GAUGES)
 
     def _own_samples(self) -> Iterator[Sample]:
         outcomes, redactions = self._pipeline.counts.totals()

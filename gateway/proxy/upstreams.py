@@ -13,6 +13,7 @@ from gateway.proxy.transport import UpstreamTransport
 
 #: Their `base_url` stands for /v1. For the other APIs it is the provider's root.
 _UNDER_V1 = ("openai", "anthropic")
+_AZURE = (".azure.com", ".azure.us")
 _KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key", "azure": "api-key"}
 #: The other APIs whose paths an upstream may answer. Bedrock has OpenAI's routes under /openai.
 _ALSO_SPEAKS = {"openai": _UNDER_V1, "anthropic": _UNDER_V1, "ollama": _UNDER_V1, "bedrock": ("azure",)}
@@ -33,10 +34,7 @@ class Upstream:
         self._query = self.url.query.encode().split(b"&") if self.url.query else []
         self.key: tuple[bytes, bytes] | None = None
         if its.api_key:
-            azure = (
-                str(self.url.hostname).endswith((".azure.com", ".azure.us"))
-                or "api-version=" in self.url.query
-            )
+            azure = str(self.url.hostname).endswith(_AZURE) or "api-version=" in self.url.query
             header = its.key_header or _KEY_HEADERS.get(self.api, "api-key" if azure else "authorization")
             scheme = "Bearer " if header == "authorization" else ""
             self.key = header.encode(), (scheme + its.api_key.get_secret_value()).encode()

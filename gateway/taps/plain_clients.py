@@ -17,7 +17,7 @@ from gateway.taps.outbound import call_for, may_matter
 from gateway.taps.scope import Scope, hooked_scope
 from gateway.taps.transport import through
 
-_INSTEAD_OF_AIOHTTP = "Use httpx or the provider's SDK, or send it through the proxy."
+_INSTEAD = "Use httpx or the provider's SDK, or send it through the proxy."
 
 
 def hook_requests(adapters: Any) -> None:
@@ -113,15 +113,11 @@ def _cannot_capture(scope: Scope, request: httpx.Request) -> None:
         return
     if scope.settings.masks:
         call.abandon(Skip.REJECTED)
-        raise ConfigError(f"loop-gateway: A model call with aiohttp can't be masked. {_INSTEAD_OF_AIOHTTP}")
+        raise ConfigError(f"loop-gateway: A model call with aiohttp can't be masked. {_INSTEAD}")
     call.abandon(Skip.UNSUPPORTED_API)
     _warn_of_aiohttp(scope.settings.source)
 
 
 @cache
 def _warn_of_aiohttp(source: str) -> None:
-    log.error(
-        "loop-gateway can't capture the model calls that %s makes with aiohttp. %s",
-        source,
-        _INSTEAD_OF_AIOHTTP,
-    )
+    log.error("loop-gateway can't capture the model calls that %s makes with aiohttp. %s", source, _INSTEAD)

@@ -91,12 +91,9 @@ def stated_context(
     opt_out: bool = False,
 ) -> Context:
     """Ids are often numbers or UUIDs. Each text reads as it would in a header, so both ways in agree."""
-    listed = (
-        labels.split(",") if isinstance(labels, str) else labels if isinstance(labels, Iterable) else [labels]
-    )
-    return Context(
-        _text(conversation_id), _text(user), tuple(filter(None, map(_text, listed))), bool(opt_out)
-    )
+    listed = labels.split(",") if isinstance(labels, str) else labels
+    texts = map(_text, listed if isinstance(listed, Iterable) else [listed])
+    return Context(_text(conversation_id), _text(user), tuple(filter(None, texts)), bool(opt_out))
 
 
 def checked_source(source: str | None) -> str | None:

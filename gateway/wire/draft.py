@@ -119,6 +119,10 @@ class Draft:
             elif (number := count(value)) is not None and (number or name not in self.usage):
                 self.usage[name] = number
 
+    def note_counts(self, body: Object, **keys: str) -> None:
+        """For an API with names of its own: each of the usual names is given the key that it has there."""
+        self.note_usage({name: body.get(key) for name, key in keys.items()})
+
     def answer(self, prompt: Prompt) -> Answer:
         stop = self.stop.lower()
         if _FILTERED.search(stop):

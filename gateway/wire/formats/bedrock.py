@@ -36,21 +36,11 @@ def read_request(request: Object) -> Prompt:
     for entry in objects(obj(request.get("toolConfig")).get("tools")):
         spec = obj(entry.get("toolSpec"))
         tools += content.openai_tools({**spec, "inputSchema": obj(spec.get("inputSchema")).get("json")})
-    wanted = obj(
-        obj(obj(obj(request.get("outputConfig")).get("textFormat")).get("structure")).get("jsonSchema")
-    )
-    flat = (
-        {**wanted, "type": "json_schema", "schema": parsed(string(wanted.get("schema")))} if wanted else None
-    )
-    named = {"metadata": request.get("requestMetadata")}
-    return Prompt(
-        "",
-        history,
-        tools,
-        content.response_format(flat),
-        conversation_id=content.conversation_of(named),
-        prefill=prefill,
-    )
+    structure = obj(obj(obj(request.get("outputConfig")).get("textFormat")).get("structure"))
+    wanted = obj(structure.get("jsonSchema"))
+    flat = wanted and {**wanted, "type": "json_schema", "schema": parsed(string(wanted.get("schema")))}
+    named = content.conversation_of({"metadata": request.get("requestMetadata")})
+    return Prompt("", history, tools, content.response_format(flat), conversation_id=named, prefill=prefill)
 
 
 def is_typed(blocks: Any) -> bool:
@@ -117,9 +107,7 @@ def read_events(events: Iterable[Object], prompt: Prompt) -> Draft:
     for _ in rest:  # A guardrail may speak after the model's last event.
         pass
     if not draft.usage:
-        draft.note_usage(
-            {"input_tokens": metrics.get("inputTokenCount"), "output_tokens": metrics.get("outputTokenCount")}
-        )
+        draft.note_counts(metrics, input_tokens="inputTokenCount", output_tokens="outputTokenCount")
     return draft
 
 
@@ -155,18 +143,10 @@ def _check_guardrail(body: Object) -> None:
 
 def _note_usage(draft: Draft, usage: Object) -> None:
     if usage:
-        read, written = (
-            usage.get(f"cache{how}InputTokens", usage.get(f"cache{how}InputTokenCount"))
-            for how in ("Read", "Write")
-        )
-        draft.note_usage(
-            {
-                "input_tokens": usage.get("inputTokens"),
-                "output_tokens": usage.get("outputTokens"),
-                "cache_read_input_tokens": read,
-                "cache_creation_input_tokens": written,
-            }
-        )
+        draft.note_counts(usage, input_tokens="inputTokens", output_tokens="outputTokens")
+        for ending in ("TokenCount", "Tokens"):
+            read, written = f"cacheReadInput{ending}", f"cacheWriteInput{ending}"
+            draft.note_counts(usage, cache_read_input_tokens=read, cache_creation_input_tokens=written)
 
 
 FORMAT = Format(

@@ -22,6 +22,7 @@ _STOPS = {
 }
 _STEP = re.compile(r"""\.([^.\[]+)|\[(\d{1,6})\]|\[['"](.*?)['"]\]""")
 _MOST_STEPS = 64
+_VALUE_KEYS = ("stringValue", "numberValue", "boolValue")
 
 
 @lru_cache(maxsize=512)
@@ -134,9 +135,8 @@ def read_events(events: Iterable[Object], prompt: Prompt) -> Draft:
             draft.text.append(content.spoken(parts))
             for call in (part["functionCall"] for part in parts if type(part.get("functionCall")) is dict):
                 if call.get("name") or not open_call:
-                    draft.calls.append(
-                        ToolCall(call.get("id"), call.get("name"), dict(obj(call.get("args"))))
-                    )
+                    arguments = dict(obj(call.get("args")))
+                    draft.calls.append(ToolCall(call.get("id"), call.get("name"), arguments))
                 for argument in objects(call.get("partialArgs")):
                     _add_argument(draft.calls[-1].arguments, argument)
                 open_call = call.get("willContinue") is True
@@ -149,23 +149,16 @@ def read_events(events: Iterable[Object], prompt: Prompt) -> Draft:
 
 def _note_usage(draft: Draft, usage: Object) -> None:
     # Google counts thoughts apart from the answer, and everyone else within it.
-    written = [count(usage.get(key)) for key in ("candidatesTokenCount", "thoughtsTokenCount")]
-    draft.note_usage(
-        {
-            "prompt_tokens": usage.get("promptTokenCount"),
-            "completion_tokens": sum(filter(None, written)) or written[0],
-            "cached_tokens": usage.get("cachedContentTokenCount"),
-            "reasoning_tokens": written[1],
-        }
-    )
+    said, thought = count(usage.get("candidatesTokenCount")), count(usage.get("thoughtsTokenCount"))
+    draft.note_counts(usage, prompt_tokens="promptTokenCount", cached_tokens="cachedContentTokenCount")
+    written = (said or 0) + thought if thought else said
+    draft.note_usage({"completion_tokens": written, "reasoning_tokens": thought})
 
 
 def _add_argument(arguments: Object, argument: Object) -> None:
     """Vertex can stream a call as values, or parts of strings, each with its JSON path."""
     steps = [int(at) if at else a or b for a, at, b in _STEP.findall(string(argument.get("jsonPath")))]
-    value = next(
-        (argument[key] for key in ("stringValue", "numberValue", "boolValue") if key in argument), None
-    )
+    value = next((argument[key] for key in _VALUE_KEYS if key in argument), None)
     if len(steps) > _MOST_STEPS:
         raise Skipped(Skip.TOO_LARGE)
     node: Any = arguments

@@ -66,9 +66,8 @@ def history(system: Any, turns: list[Object]) -> tuple[list[Message], str]:
                 messages.append({"role": "system", "content": summary})
         text.append(content.spoken(blocks))
         calls += [call.shaped() for call in _calls(blocks)]
-    return (
-        (messages + content.assistant_turn("".join(text), calls), "") if calls else (messages, "".join(text))
-    )
+    last = "".join(text)
+    return (messages + content.assistant_turn(last, calls), "") if calls else (messages, last)
 
 
 def _added_tools(turns: list[Object]) -> Iterator[Object]:
@@ -94,9 +93,8 @@ def _other_turn(role: str, blocks: Any) -> list[Message]:
     rest = []
     for block in listed(blocks):
         if obj(block).get("type") == "tool_result":
-            messages.append(
-                content.tool_turn(block.get("tool_use_id"), block.get("content"), block.get("is_error"))
-            )
+            call_id = block.get("tool_use_id")
+            messages.append(content.tool_turn(call_id, block.get("content"), block.get("is_error")))
         else:
             rest.append(block)
     text = content.written(rest)
@@ -175,9 +173,8 @@ def read_events(events: Iterable[Object], prompt: Prompt) -> Draft:
             break
     for block, deltas in blocks:
         if block.get("type") == "tool_use":
-            draft.calls.append(
-                ToolCall(block.get("id"), block.get("name"), joined_arguments(deltas) or block.get("input"))
-            )
+            arguments = joined_arguments(deltas) or block.get("input")
+            draft.calls.append(ToolCall(block.get("id"), block.get("name"), arguments))
         elif block.get("type") == "text":
             draft.text += [string(block.get("text")), joined(deltas)]
         elif block.get("type") == "fallback":

@@ -15,9 +15,8 @@ from gateway.wire.readings import Prompt
 
 def read_request(request: Object) -> Prompt:
     turns: list[Object] = []
-    for are_results, run in groupby(
-        objects(request.get("messages")), lambda turn: turn.get("role") == "tool"
-    ):
+    given = objects(request.get("messages"))
+    for are_results, run in groupby(given, lambda turn: turn.get("role") == "tool"):
         if are_results and turns:
             called = [call.name for call in chat.calls_of(turns[-1])]
             turns += content.in_call_order(list(run), "tool_name", called)
@@ -25,18 +24,13 @@ def read_request(request: Object) -> Prompt:
             turns += run
     turns = [_with_images(turn) if turn.get("images") else turn for turn in turns]
     prompt = chat.read_request({**request, "messages": turns}, continues=True)
-    wanted = request.get("format")
-    return replace(
-        prompt, response_format=content.json_format(wanted) if wanted else None, prefill_echoed=False
-    )
+    wanted = content.json_format(request["format"]) if request.get("format") else None
+    return replace(prompt, response_format=wanted, prefill_echoed=False)
 
 
 def _with_images(turn: Object) -> Object:
-    parts = [
-        {"type": "text", "text": turn.get("content")},
-        *({"type": "image"} for _ in listed(turn["images"])),
-    ]
-    return {**turn, "content": parts}
+    images = [{"type": "image"} for _ in listed(turn["images"])]
+    return {**turn, "content": [{"type": "text", "text": turn.get("content")}, *images]}
 
 
 def read_events(events: Iterable[Object], prompt: Prompt) -> Draft:
@@ -51,12 +45,7 @@ def read_events(events: Iterable[Object], prompt: Prompt) -> Draft:
         draft.calls += chat.calls_of(message)
         if event["done"]:
             draft.ended, draft.stop = True, string(event.get("done_reason"))
-            draft.note_usage(
-                {
-                    "prompt_tokens": event.get("prompt_eval_count"),
-                    "completion_tokens": event.get("eval_count"),
-                }
-            )
+            draft.note_counts(event, prompt_tokens="prompt_eval_count", completion_tokens="eval_count")
             break
     draft.text = [joined(draft.text)]
     return draft
