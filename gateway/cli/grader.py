@@ -28,6 +28,6 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _row(grader: Json) -> tuple[str, ...]:
-    config = Grader(grader).rule.model_dump(exclude_defaults=True)
+    config = json.dumps(Grader(grader).rule.model_dump(exclude_defaults=True), ensure_ascii=False)
     scope = grader["deployment_id"] or "", grader["label"] or ""
-    return grader["name"], grader["kind"], f"{grader['weight']:g}", *scope, json.dumps(config)
+    return grader["name"], grader["kind"], f"{grader['weight']:g}", *scope, config

@@ -12,8 +12,10 @@ from gateway import wire
 from gateway.core.logs import log_fault
 from gateway.core.values import Json
 from gateway.judging.case import Case
-from gateway.judging.matching import folded, number_in
+from gateway.judging.matching import folded, number_in, plain
 from gateway.judging.patterns import compiled
+from gateway.wire.jsonio import objects, string
+from redaction import PLACEHOLDER
 
 
 class DoesNotApply(Exception):
@@ -78,9 +80,11 @@ class Contains(Rule):
     def fault(self, case: Case) -> str | None:
         if not (text := self._plain(self._text(case))):
             return "It is empty."
-        if missing := [word for word in self.required if self._plain(word) not in text]:
+        words = self.required + self.forbidden
+        found = {word for word in words if self._plain(word) in _searched(text, word)}
+        if missing := [word for word in self.required if word not in found]:
             return f"It lacks {_listed(missing)}."
-        held = [word for word in self.forbidden if self._plain(word) in text]
+        held = [word for word in self.forbidden if word in found]
         return f"It holds {_listed(held)}." if held else None
 
 
@@ -88,8 +92,8 @@ class Regex(Rule):
     pattern: Annotated[Word, AfterValidator(_compiles)]
 
     def fault(self, case: Case) -> str | None:
-        text, pattern = self._text(case), compiled(self.pattern, self.case_sensitive)
-        matches = pattern.search(text) or (not self.case_sensitive and pattern.search(" ".join(text.split())))
+        text, pattern = _searched(self._text(case), self.pattern), compiled(self.pattern, self.case_sensitive)
+        matches = pattern.search(text) or (not self.case_sensitive and pattern.search(plain(text)))
         return None if matches else "It does not match the pattern."
 
 
@@ -136,7 +140,8 @@ class ToolValid(Rule):
             raise DoesNotApply
         from gateway.judging.arguments import misfit  # jsonschema is slow to import.
 
-        offered = {it.get("name"): it for it in (tool.get("function", tool) for tool in case.tools)}
+        functions = objects([tool.get("function", tool) for tool in objects(list(case.tools))])
+        offered = {string(each.get("name")): each for each in functions}
         for number, call in enumerate(case.calls, 1):
             if not (tool := offered.get(call["name"])):
                 return f"Call {number} names a tool that was not offered."
@@ -147,8 +152,11 @@ class ToolValid(Rule):
                 arguments = wire.loads(given) if isinstance(given, str) else given
             except ValueError:
                 return f"The arguments of call {number} are not JSON."
-            if rule := misfit(schema, arguments):
-                return f"The arguments of call {number} break the schema at {rule}."
+            try:
+                if rule := misfit(schema, arguments):
+                    return f"The arguments of call {number} break the schema at {rule}."
+            except Exception:  # A schema that is none can raise anything, and says nothing of the answer.
+                raise DoesNotApply from None
         return None
 
 
@@ -191,11 +199,16 @@ def _results(graders: Iterable[Grader], case: Case) -> Iterator[Json]:
             fault = grader.rule.fault(case)
         except DoesNotApply:
             continue
-        except Exception as error:  # As from a schema that is none. That says nothing of the answer.
+        except Exception as error:  # Or one odd trace would hold up all that wait behind it.
             log_fault("running a grader", error)
             continue
         name, weight = grader.record["name"], grader.record.get("weight", 1)
         yield {"name": name, "passed": not fault, "detail": fault or "It passes.", "weight": weight}
+
+
+def _searched(text: str, sought: str) -> str:
+    """The "email" in [redacted:email:kqzx] is no word of the answer's, unless a placeholder is sought."""
+    return text if "redacted" in sought.lower() else PLACEHOLDER.sub("[…]", text)
 
 
 def _listed(words: list[str]) -> str:

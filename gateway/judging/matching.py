@@ -1,6 +1,7 @@
 """Whether two answers say the same, for graders and for benchmarks."""
 
 import re
+import unicodedata
 from collections import Counter, deque
 from decimal import Decimal
 from typing import Any
@@ -16,11 +17,17 @@ _NUMBER = re.compile(
     r"(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3})?|\.\d{1,30})"
     r"|(?<!\d,)(?P<comma>(?:\d{1,3}(?:\.\d{3}){1,9}|\d{1,30}),\d{1,30})(?!,?\d))"
 )
+_TYPED = str.maketrans("‘’ʼ“”„‐‑", "'''\"\"\"--")
 _AMOUNT = re.compile(r"([$€£¥]?) ?([-−]?[\d,.]{1,40}) ?([%$€£¥]?)")
 
 
+def plain(text: str) -> str:
+    """As it would be typed: models write curly quotes and special hyphens, and people seldom do."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_TYPED).split())
+
+
 def folded(text: str) -> str:
-    return " ".join(text.split()).casefold()
+    return plain(text).casefold()
 
 
 def number_in(text: str) -> Decimal | None:

@@ -163,7 +163,7 @@ def explained(error: ValidationError, model: type[BaseModel], *within: str) -> s
     rule = {
         "extra_forbidden": f"there is an unknown field; give only {', '.join(fields)}",
         "missing": "it is missing; add it",
-        "model_type": "give an object",
+        "model_type": f"give an object, with {', '.join(fields)}" if fields else "give an object",
     }.get(first["type"]) or first["msg"].removeprefix("Value error, ")
     return f"{'.'.join(place)}{': ' * bool(place)}{rule[:1].lower()}{rule[1:]}."
 

@@ -47,6 +47,8 @@ def paired_interval(differences: Iterable[tuple[Hashable, float]]) -> tuple[floa
     # Five groups that all lean one way do so by chance once in sixteen, however alike they are.
     if count < 6:
         reach = max(reach, abs(mean))
+    if not any(map(any, groups.values())):  # Ties alone show only that differences are rare.
+        reach = 1 - 0.05 ** (1 / count)
     return max(mean - reach, -1.0), min(mean + reach, 1.0)
 
 

@@ -43,6 +43,12 @@ def answer(text="", *calls, schema=SCHEMA, **more):
         (grader("contains", forbidden="as an AI"), answer("As an\nAI, no."), 0),
         (grader("contains", forbidden="sorry"), answer(" "), 0),
         (grader("contains", required="ships"), answer("", call("send")), None),
+        (grader("contains", forbidden="I can't"), answer("I can’t do that."), 0),
+        (grader("exact_match", expected="A-1 café"), answer("A‑1 cafe\u0301"), 1),
+        (grader("regex", pattern="can't"), answer("I can’t."), 1),
+        (grader("contains", required="email"), answer(f"Ask {HIDDEN}."), 0),
+        (grader("regex", pattern="email"), answer(f"Ask {HIDDEN}."), 0),
+        (grader("contains", forbidden="[redacted:email"), answer(f"Ask {HIDDEN}."), 0),
         (grader("regex", pattern=r"order \d+"), answer("Your ORDER 12."), 1),
         (grader("regex", pattern=r"^(a+)+$"), answer("a" * 5000 + "!"), 0),
         (grader("json_valid", keys=["a"]), answer('{"a": null}'), 1),
@@ -79,13 +85,15 @@ def answer(text="", *calls, schema=SCHEMA, **more):
         (grader("tool_valid"), answer("", call("send", to=HIDDEN, more=1)), 0),
         (grader("tool_valid"), answer("", call("send", to="a" * 200)), 0),
         (grader("tool_valid"), answer("", call("send")), 0),
+        (grader("tool_valid"), answer("", call("send"), schema={"required": True}), None),
+        (grader("tool_valid"), answer("", call("send"))._replace(tools=["send", {"function": 1}]), 0),
         (grader("tool_valid"), answer("", call("send", to="a@x"), call("post")), 0),
         (grader("tool_valid"), answer("", call("send", n=1), schema={"type": "OBJECT"}), 1),
         (grader("tool_valid"), answer("", call("send"), schema={"anyOf": [{"$ref": "#"}] * 2}), None),
     ],
 )
-def test_a_rule_passes_fails_or_does_not_apply(rule, case, score):
-    assert grade([rule], case).score == score
+def test_a_rule_passes_fails_or_does_not_apply(rule, case, score, caplog):
+    assert (grade([rule], case).score, caplog.text) == (score, "")
 
 
 def test_a_schemas_reference_is_never_fetched(provider):

@@ -85,6 +85,7 @@ def test_intervals_and_kappa_give_the_textbook_values():
     )
     apart = list(enumerate([0.1, 0.3, 0.2, 0.5, 0.0, 0.4, 0.2, 0.3]))
     assert statistics.paired_interval(apart) == pytest.approx((0.1159, 0.3841), abs=2e-4)
+    assert statistics.paired_interval(enumerate([0] * 20)) == pytest.approx((-0.139, 0.139), abs=1e-3)
 
 
 def test_two_equal_models_are_called_different_about_once_in_twenty():
