@@ -15,6 +15,7 @@ from gateway.judging.case import answer_of
 from gateway.loop import paging
 
 _SHOWN = 50
+_FACTS = ("deployment_id", "conversation_id", "model", "created_at", "verdict", "labels", "redaction_report")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +67,7 @@ def _row(trace: Json) -> tuple[Any, ...]:
 
 
 def _lines(trace: Json) -> Iterator[str]:
-    for key in ("deployment_id", "conversation_id", "model", "created_at", "labels", "redaction_report"):
+    for key in _FACTS:
         if trace.get(key):
             yield f"{key}: {trace[key]}"
     for turn in (*(trace.get("messages") or ()), answer_of(trace)):

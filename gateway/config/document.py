@@ -81,7 +81,7 @@ def _explain(error: Exception, text: str) -> str:
     elif "\\" in line:
         fix = "put a value with backslashes in single quotes"
     else:
-        fix = "check the indentation, brackets and quotes there"
+        fix = "check the indentation, and quote a text that holds a colon or starts with a bracket"
     return f"line {mark.line + 1} is not valid YAML; {fix}"
 
 

@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from gateway.config.document import read_document
 from gateway.config.model import Config
 from gateway.config.section import parsed
 from gateway.core.errors import ConfigError
@@ -69,6 +68,8 @@ def _with_extras(config: Config) -> Config:
 
 def _read(path: Path) -> dict[str, Any]:
     """The file's values, its paths taken from its own folder so that every command finds the same data."""
+    from gateway.config.document import read_document  # A worker, which reads no file, is spared YAML.
+
     values = read_document(path)
     folder = path.absolute().parent
     paths = [(values, "data_dir"), (values.get("loop"), "ca_file")]

@@ -4,7 +4,6 @@ Every process holds the config, and pydantic would add 12 MB to each. In `Annota
 what the file gave, and raises ValueError with the fix. No error quotes a value, which may be a key.
 """
 
-import difflib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -131,6 +130,8 @@ def _under(key: object) -> Iterator[None]:
 
 
 def _unknown(key: str, known: list[str]) -> str:
+    import difflib
+
     # `api_key:value` without its space is all key, and the value must not be echoed.
     key, run_on = re.subn(r"(?s)[:=].*", "", key)
     if run_on:

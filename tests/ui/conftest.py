@@ -17,6 +17,7 @@ LEAN = (
     "--disable-features=InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,"
     "WebUIOmniboxAimPopup,WebUIOmniboxPopup"
 )
+NO_GPU = ("--disable-gpu", "--disable-software-rasterizer", "--disable-gpu-compositing")
 
 
 @pytest.fixture(scope="package")
@@ -55,7 +56,7 @@ def browser():
     playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
     playwright.expect.set_options(timeout=PATIENCE_MS)
     with playwright.sync_playwright() as driver:
-        launched = driver.chromium.launch(executable_path=path, env=clean_environment(), args=[LEAN])
+        launched = driver.chromium.launch(executable_path=path, env=clean_environment(), args=[LEAN, *NO_GPU])
         yield launched
         launched.close()
 
@@ -64,7 +65,7 @@ def browser():
 def page(browser):
     """Fails its test on a script error or a breach of the page's own security policy."""
     faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce") as context:
         context.set_default_timeout(PATIENCE_MS)
         opened = context.new_page()
         opened.on("pageerror", lambda error: faults.append(error.message))
