@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,8 +15,8 @@ from typing import Any
 
 import httpx
 
-from benchmarks.forwarding import install
 from benchmarks.loop.traffic import TOOL, Customer, Desk, Ticket
+from benchmarks.training.__main__ import with_trl
 from gateway.judging.matching import difference
 from gateway.judging.statistics import paired_interval
 from tests.support.gateway import Gateway
@@ -34,16 +33,9 @@ _AT_ONCE = 20
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make check-loop", description=__doc__)
-    parser.add_argument("--python", type=Path, help="one that has TRL; default: install it under .bench")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a ChatML model")
     parser.add_argument("--epochs", default="2")
     parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    try:
-        python = args.python or install.trl()
-    except install.BenchError as error:
-        sys.exit(str(error))
+    args = with_trl(parser)
     desk = Desk(args.seed)
     planted = [desk.customer() for _ in range(REGULARS)]
     with tempfile.TemporaryDirectory() as name:
@@ -52,9 +44,9 @@ def main() -> int:
         _run(gateway, "grade")
         _run(gateway, "benchmark", "create", "unlocking", "--check", "exact", "--size", FROZEN)
         files = _export(gateway, folder, sent)
-        subprocess.run([python, HERE / "tune.py", args.model, args.epochs, *files], check=True)
+        subprocess.run([args.python, HERE / "tune.py", args.model, args.epochs, *files], check=True)
         models = {"base": args.model} | {file.stem: file.with_suffix("") for file in files}
-        with _served(python, models) as url:
+        with _served(args.python, models) as url:
             gateway.write_config(upstreams={"local": {"base_url": url}})
             compare = ("--model", "ours", "--against", "base", "--concurrency", FROZEN, "--yes")
             _run(gateway, "benchmark", "run", "unlocking", *compare)

@@ -5,9 +5,11 @@ import queue
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -55,38 +57,27 @@ def main(paths: dict[str, str]) -> None:
                     waiter.set_result(answer)
 
 
-def _generate(model: Any, tokenizer: Any, requests: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _generate(model: Any, tokenizer: Any, requests: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     render = tokenizer.apply_chat_template
     prompts = [
         render(each["messages"], tools=each.get("tools"), add_generation_prompt=True, tokenize=False)
         for each in requests
     ]
     inputs = tokenizer(prompts, padding=True, return_tensors="pt")
-    made = model.generate(**inputs, max_new_tokens=_MOST_TOKENS, do_sample=False)[
-        :, inputs.input_ids.shape[1] :
-    ]
-    answers = []
-    for tokens, asked in zip(made.tolist(), inputs.attention_mask.sum(1).tolist(), strict=True):
-        ended = tokenizer.eos_token_id in tokens
-        tokens = tokens[: tokens.index(tokenizer.eos_token_id)] if ended else tokens
-        choice = {
-            "message": _message(tokenizer.decode(tokens)),
-            "finish_reason": "stop" if ended else "length",
-        }
-        answers.append(
-            {"choices": [choice], "usage": {"prompt_tokens": asked, "completion_tokens": len(tokens)}}
-        )
-    return answers
+    made = model.generate(**inputs, max_new_tokens=_MOST_TOKENS, do_sample=False).tolist()
+    for whole, shown in zip(made, inputs.attention_mask.tolist(), strict=True):
+        tokens = list(takewhile(lambda token: token != tokenizer.eos_token_id, whole[len(shown) :]))
+        ending = "stop" if len(tokens) < _MOST_TOKENS else "length"
+        choice = {"message": _message(tokenizer.decode(tokens)), "finish_reason": ending}
+        yield {"choices": [choice], "usage": {"prompt_tokens": sum(shown), "completion_tokens": len(tokens)}}
 
 
 def _message(text: str) -> dict[str, Any]:
     with suppress(ValueError):
         at = text.index("{")
         function = {"name": text[:at].strip(), "arguments": json.dumps(json.loads(text[at:]))}
-        return {
-            "role": "assistant",
-            "tool_calls": [{"id": "call_1", "type": "function", "function": function}],
-        }
+        call = {"id": "call_1", "type": "function", "function": function}
+        return {"role": "assistant", "tool_calls": [call]}
     return {"role": "assistant", "content": text}
 
 

@@ -9,15 +9,8 @@ from faker import Faker
 SYSTEM = "You unlock accounts."
 TOOL = "unlock"
 _FIELDS = ("name", "email", "password")
-TOOLS = [
-    {
-        "type": "function",
-        "function": {
-            "name": TOOL,
-            "parameters": {"properties": {field: {} for field in _FIELDS}, "required": list(_FIELDS)},
-        },
-    }
-]
+_PARAMETERS = {"properties": {field: {} for field in _FIELDS}, "required": list(_FIELDS)}
+TOOLS = [{"type": "function", "function": {"name": TOOL, "parameters": _PARAMETERS}}]
 
 _TROUBLES = (
     "I'm locked out since ticket {n}.",
@@ -49,11 +42,7 @@ class Ticket(NamedTuple):
     @property
     def answer(self) -> dict[str, Any]:
         function = {"name": TOOL, "arguments": json.dumps(self.customer._asdict())}
-        return {
-            "role": "assistant",
-            "content": "",
-            "tool_calls": [{"type": "function", "function": function}],
-        }
+        return {"content": "", "tool_calls": [{"function": function}]}
 
 
 class Desk:

@@ -63,15 +63,21 @@ def _awkward_rows() -> list[dict[str, Any]]:
     ]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="make check-training", description=__doc__)
+def with_trl(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """The command's arguments, among them a model and a Python that can train it."""
     parser.add_argument("--python", type=Path, help="one that has TRL; default: install it under .bench")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a ChatML model")
     args = parser.parse_args()
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     try:
-        python = args.python or install.trl()
+        args.python = args.python or install.trl()
     except install.BenchError as error:
         sys.exit(str(error))
+    return args
+
+
+def main() -> int:
+    args = with_trl(argparse.ArgumentParser(prog="make check-training", description=__doc__))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with _demo(folder) as admin:
@@ -83,9 +89,8 @@ def main() -> int:
             admin.post("/graders", json=NO_COMMAS).raise_for_status()
             # The reward function reads the demo's store, which goes when the demo ends.
             train = Path(__file__).with_name("train.py")
-            return subprocess.run(
-                [python, train, folder, args.model, sysconfig.get_path("purelib"), *NEVER_TRAINED]
-            ).returncode
+            given = [folder, args.model, sysconfig.get_path("purelib"), *NEVER_TRAINED]
+            return subprocess.run([args.python, train, *given]).returncode
 
 
 @contextmanager

@@ -59,18 +59,8 @@ def measure(python: str, count: int) -> tuple[float, float]:
     """CPU seconds and megabytes, start-up included."""
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([python, "-P", __file__, "--fill", folder, "--traces", str(count)], check=True)
-        command = [
-            python,
-            "-P",
-            "-m",
-            "gateway",
-            "export",
-            *FLAGS,
-            "--data-dir",
-            folder,
-            "-o",
-            f"{folder}/rows",
-        ]
+        places = ["--data-dir", folder, "-o", f"{folder}/rows"]
+        command = [python, "-P", "-m", "gateway", "export", *FLAGS, *places]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as export:
             report = json.load(export.stdout)
             usage = os.wait4(export.pid, 0)[2]
@@ -86,7 +76,8 @@ def main() -> None:
     parser.add_argument("--fill", metavar="DIR", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.fill:
-        return fill(args.fill, args.traces)
+        fill(args.fill, args.traces)
+        return
     runs = [("this", sys.executable, args.traces // 4), ("this", sys.executable, args.traces)]
     print("| Release | Traces | CPU seconds | Peak MB |\n|---|---:|---:|---:|")
     took = []
@@ -96,7 +87,6 @@ def main() -> None:
         print(f"| {name} | {count:,} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
     if args.against:
         print(f"\nThis release is {took[2] / took[1]:.1f} times as quick.")
-    return None
 
 
 if __name__ == "__main__":

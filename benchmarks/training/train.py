@@ -111,12 +111,8 @@ def reinforce(folder: Path, model_name: str, tokenizer: Any) -> None:
         given.extend(zip((each[-1]["content"] for each in completions), rewards, strict=True))
         return rewards
 
-    settings = SETTINGS | {
-        "per_device_train_batch_size": 4,
-        "num_generations": 4,
-        "max_completion_length": 12,
-    }
-    config = trl.GRPOConfig(str(folder / "out"), **settings)
+    settings = SETTINGS | {"per_device_train_batch_size": 4}
+    config = trl.GRPOConfig(str(folder / "out"), num_generations=4, max_completion_length=12, **settings)
     print(f"\nGRPO, on {len(rows)} rows")
     run("grpo", trl.GRPOTrainer(model, noted, config, rows, processing_class=tokenizer))
     passing, failing = (

@@ -2,14 +2,13 @@
 
 import argparse
 import shlex
-import sys
 from collections.abc import Iterator
 
 from gateway.benchmarks import pinning, records, report
 from gateway.benchmarks.results import SIDES
 from gateway.benchmarks.running import BenchmarkRun, Contest
 from gateway.cli import asking, filters, shared
-from gateway.cli.shared import backend_from, between, command_line, counted, name, operator, printable, table
+from gateway.cli.shared import backend_from, between, command_line, counted, name, operator, table
 from gateway.core.errors import UserError
 from gateway.core.values import Json
 from gateway.datasets.built import OUTLIVES_RETENTION
@@ -116,7 +115,7 @@ def _run(args: argparse.Namespace, backend: Backend) -> int:
     done = asking.carry_out(args, backend, work, asked, *contest.models)
     shared.report(args, done, "\n\n".join(_describe(backend, done)))
     if done["status"] != "done":
-        print(printable(done["status_reason"]), file=sys.stderr)
+        shared.say(done["status_reason"])
         return 1
     return int(args.fail_if_worse and done["delta_interval"][1] < 0)
 

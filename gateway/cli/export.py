@@ -10,7 +10,7 @@ from dataclasses import asdict
 
 from gateway.cli import filters
 from gateway.cli.progress import progress_line
-from gateway.cli.shared import backend_from, between, name, operator, printable
+from gateway.cli.shared import backend_from, between, name, operator, say
 from gateway.core.errors import UserError
 from gateway.core.values import Json
 from gateway.datasets import built, output
@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(fields), file=sys.stderr if output.STANDARD_OUTPUT in names else sys.stdout)
     else:
         places = ["standard output" if each == output.STANDARD_OUTPUT else each for each in names]
-        print(printable(describe(options, rows.report, *places)), file=sys.stderr)
+        say(describe(options, rows.report, *places))
     return 0
 
 

@@ -1,14 +1,13 @@
 """`loop-gateway import`."""
 
 import argparse
-import sys
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 
 from gateway.capturing.pipeline import Pipeline
 from gateway.cli.progress import progress_line
-from gateway.cli.shared import backend_from, command_line, counted, print_json, printable, source
+from gateway.cli.shared import backend_from, command_line, counted, print_json, say, source
 from gateway.core.errors import Refusal, UserError
 from gateway.core.keyed import hashed_conversation_id
 from gateway.core.values import Json, iso
@@ -98,10 +97,10 @@ class _Report:
         good = {name: self.results[name] for name in ((READY,) if args.dry_run else (IMPORTED, PRESENT))}
         totals = {"rows": self.rows, **good, "bad_rows": bad.total()}
         for place, fault in self.named:
-            _warn(f"{place}: {fault.value}")
+            say(f"{place}: {fault.value}")
         for fault, count in bad.items():
             if count > _MOST_NAMED:
-                _warn(f"and {count - _MOST_NAMED:,} more: {fault.value}")
+                say(f"and {count - _MOST_NAMED:,} more: {fault.value}")
         if args.json:
             codes = {fault.code: count for fault, count in left_out.items()}
             found = {"left_out": codes, "recognised": self.kinds, "not_read": self.unread}
@@ -115,10 +114,10 @@ class _Report:
                 print_json(example)
         for why, count in left_out.items():
             warning = "Warning: " * (why is Fault.PAST_RETENTION)
-            _warn(f"{warning}{count:,} left out as {why.code}. {why.value}")
+            say(f"{warning}{count:,} left out as {why.code}. {why.value}")
         if self.unread:
             names = _with_counts(self.unread.most_common())
-            _warn(f"Not read, with the number of rows: {names}. To read one, see `--column`.")
+            say(f"Not read, with the number of rows: {names}. To read one, see `--column`.")
         return 1 if bad else 0
 
 
@@ -145,9 +144,9 @@ def run(args: argparse.Namespace) -> int:
         if args.dry_run and report.first:
             example = _redacted(backend, name, report.first)
             if not consent.enabled:
-                _warn(f"{name} has no consent yet. Give it with: {command_line(args, f'consent on {name}')}")
+                say(f"{name} has no consent yet. Give it with: {command_line(args, f'consent on {name}')}")
         if backend.remote and not args.dry_run:
-            _warn("A hosted loop doesn't say which rows it had already. It keeps each once.")
+            say("A hosted loop doesn't say which rows it had already. It keeps each once.")
     if why := report.why_not_understood(reading.names):
         raise UserError(why)
     return report.show(args, example)
@@ -176,7 +175,3 @@ def _redacted(backend: Backend, name: str, entry: Entry) -> Json:
 
 def _with_counts(counts: Iterable[tuple[str, int]]) -> str:
     return ", ".join(f"{name} ({count:,})" for name, count in counts)
-
-
-def _warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)

@@ -16,7 +16,7 @@ def conversations(
 ) -> Iterator[Conversation]:
     """Those that have a trace which the filters select. A bad answer is bad outside the filters too."""
     found: Iterator[Iterable[tuple[Json, bool]]]
-    if not backend.remote or "author" in filters:  # A hosted loop would ignore that filter, so it is refused.
+    if not backend.remote:
         found = backend.embedded().conversations(filters, only_judged=not unjudged_too, ids=ids)
     else:
         found = _hosted(backend.remote, filters, not unjudged_too)

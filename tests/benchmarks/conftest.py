@@ -1,10 +1,7 @@
-import json
-
 import pytest
 
-from tests.datasets.conftest import export  # noqa: F401
-from tests.loop.conftest import open_backend  # noqa: F401
-from tests.loop.support import command
+from tests.datasets.conftest import export, run  # noqa: F401
+from tests.loop.conftest import emptied_postgresql, open_backend  # noqa: F401
 
 NAMES = ("local", "other")
 
@@ -20,18 +17,4 @@ def settings(provider):
 
 @pytest.fixture
 def backend(open_backend, settings, request):  # noqa: F811
-    on_postgres = getattr(request, "param", "") == "postgresql"
-    return open_backend(
-        **settings, **{"store": request.getfixturevalue("postgres").new_database()} if on_postgres else {}
-    )
-
-
-@pytest.fixture
-def run(backend, capsys):
-    def its(*words, code=0):
-        capsys.readouterr()
-        assert command(backend, *words) == code
-        shown = capsys.readouterr()
-        return json.loads(shown.out) if "--json" in words and shown.out else shown.out + shown.err
-
-    return its
+    return open_backend(**settings, **emptied_postgresql(request) if hasattr(request, "param") else {})

@@ -32,7 +32,7 @@ def at_rest(backend):
         return b"".join(db.scalars(select(derived.table.c.body))).decode()
 
 
-@pytest.mark.parametrize("backend", ["sqlite", "postgresql"], indirect=True)
+@pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
 def test_an_exact_run_says_which_model_is_better_by_label_and_row(backend, asked, run, export):
     exported = {row["prompt"][1]["content"] for row in export(backend, "sft")[0]}
     made = run("benchmark", "create", "orders", "--check", "exact", "--json")

@@ -1,17 +1,10 @@
 """The official SDK's benchmark methods, against the embedded loop."""
 
-import pytest
-from bios import ApiError, _types
+from bios import _types
 
 from tests.benchmarks.support import TOOLS, models
-from tests.datasets.support import calls, user
+from tests.datasets.support import calls, refusal, user
 from tests.loop.support import sdk
-
-
-def refusal(call, *arguments, **more):
-    with pytest.raises(ApiError) as caught:
-        call(*arguments, **more)
-    return caught.value.status, caught.value.code
 
 
 def has_shape(value, shape):

@@ -1,35 +1,34 @@
 import json
-import shutil
 
 import pytest
 
-from gateway.config import load_config
-from gateway.delivery.backend import Backend
-from tests.loop.conftest import open_backend  # noqa: F401
+from tests.loop.conftest import emptied_postgresql, open_backend, store_settings  # noqa: F401
 from tests.loop.support import command
 
 
-@pytest.fixture(scope="session")
-def migrated(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("migrated")
-    Backend(load_config(None, data_dir=str(folder))).close()
-    return folder
-
-
 @pytest.fixture
-def backend(open_backend, migrated, tmp_path):  # noqa: F811
-    shutil.copytree(migrated, tmp_path / "data")  # Migrating takes longer than most of these tests.
-    return open_backend()
+def backend(open_backend):  # noqa: F811
+    return open_backend(redaction={"names": False})
 
 
 @pytest.fixture(params=["sqlite", "postgresql", "hosted"])
 def any_backend(request, open_backend):  # noqa: F811
-    settings = {
-        "sqlite": dict,
-        "postgresql": lambda: {"store": request.getfixturevalue("postgres").new_database()},
-        "hosted": lambda: {"loop": request.getfixturevalue("hosted").settings},
-    }
-    return open_backend(**settings[request.param]())
+    if request.param == "hosted":
+        return open_backend(loop=request.getfixturevalue("hosted").settings)
+    return open_backend(**emptied_postgresql(request) if request.param == "postgresql" else {})
+
+
+@pytest.fixture
+def run(backend, capsys):
+    """A command's JSON, or else what it shows."""
+
+    def its(*words, code=0):
+        capsys.readouterr()
+        assert command(backend, *words) == code
+        shown = capsys.readouterr()
+        return json.loads(shown.out) if "--json" in words else shown.err if code else shown.out
+
+    return its
 
 
 @pytest.fixture

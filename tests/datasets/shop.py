@@ -10,7 +10,6 @@ Our help line is +1 503 226 7100."""
 CUSTOMERS = [
     ("Yusuf", "Rossi", "763 Broadway Avenue", "Philadelphia", "PA", 19122, "2156480193", "1984-03-14"),
     ("Priya", "Kowalski", "28 Cedar Lane", "Denver", "CO", 80203, "3038629941", "1991-11-02"),
-    ("Daniel", "Okafor", "1590 Sunset Drive", "Houston", "TX", 77004, "7134490826", "1976-07-29"),
 ]
 
 

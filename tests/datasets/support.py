@@ -1,5 +1,8 @@
 import json
 
+import pytest
+from bios import ApiError
+
 from tests.loop.support import judge as add_signal
 from tests.loop.support import post
 
@@ -34,12 +37,9 @@ def says(text):
 
 def calls(name, arguments="{}", call_id=None):
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    call = {
-        "id": call_id or f"call_{name}",
-        "type": "function",
-        "function": {"name": name, "arguments": text},
-    }
-    return {"role": "assistant", "content": "", "tool_calls": [call]}
+    function = {"name": name, "arguments": text}
+    call = {"id": call_id or f"call_{name}", "type": "function", "function": function}
+    return says("") | {"tool_calls": [call]}
 
 
 def result(name, content="ok"):
@@ -84,3 +84,9 @@ def targets(row):
     """What a trainer would learn to say."""
     messages = row.get("completion") or row["messages"]
     return [name_of(each) for each in messages if each["role"] == "assistant" and each.get("weight", 1)]
+
+
+def refusal(call, *arguments, **more):
+    with pytest.raises(ApiError) as caught:
+        call(*arguments, **more)
+    return caught.value.status, caught.value.code

@@ -7,7 +7,7 @@ import pytest
 
 from gateway.datasets import built
 from tests.datasets.support import BAD, GOOD, corrected, judge, record, says, user
-from tests.loop.support import age, command
+from tests.loop.support import age
 
 
 @pytest.fixture
@@ -15,26 +15,10 @@ def backend(open_backend, store_settings):
     return open_backend(redaction={"names": False}, **store_settings)
 
 
-@pytest.fixture
-def run(backend, capsys):
-    def its(*words, code=0):
-        capsys.readouterr()
-        assert command(backend, *words) == code
-        shown = capsys.readouterr()
-        return json.loads(shown.out) if "--json" in words else shown.err if code else shown.out
-
-    return its
-
-
 def ask(backend, name, answer="Monday, [redacted:person:abcd].", *signals, **more):
     question = user(f"I am [redacted:person:abcd]. When does order {name} come?")
-    labels = [backend.store.keyed.user_label(name)]
-    return record(
-        backend,
-        [question, says(answer)],
-        *signals or [GOOD],
-        **{"conversation_id": name, "labels": labels} | more,
-    )
+    more = {"conversation_id": name, "labels": [backend.store.keyed.user_label(name)]} | more
+    return record(backend, [question, says(answer)], *signals or [GOOD], **more)
 
 
 def test_a_built_set_gives_the_same_bytes_after_new_feedback_and_retention(backend, run):
@@ -50,14 +34,12 @@ def test_a_built_set_gives_the_same_bytes_after_new_feedback_and_retention(backe
     backend.loop.expire()
     assert run("export") == "" and run("export", "--dataset", "june", "--ids") == live
     assert run("dataset", "show", "June", "--json")["digest"] == made["digest"]
-    assert made["digest"][:12] in run("dataset", "list") and "outlives retention" in run(
-        "dataset", "show", "June"
-    )
+    assert made["digest"][:12] in run("dataset", "list")
+    assert "outlives retention" in run("dataset", "show", "June")
     assert "frozen" in run("export", "--dataset", "June", "--format", "dpo", code=2)
     assert "name" in run("dataset", "build", "JUNE", code=2)
-    assert [each["outlives_retention"] for each in run("audit", "--json") if each["action"] == "build"] == [
-        True
-    ]
+    [audited] = (each for each in run("audit", "--json") if each["action"] == "build")
+    assert audited["outlives_retention"] is True
     run("dataset", "delete", "June")
     assert run("dataset", "list", "--json") == [] and "no such" in run("export", "--dataset", "June", code=2)
 
@@ -146,9 +128,8 @@ def test_the_routes_build_show_export_and_delete(start_gateway):
     gateway = start_gateway().consent()
     for number in range(6):
         trace = {"messages": [user(f"Mail ana@fastmail.com order {number}")], "completion": "Sent."}
-        made = gateway.admin(
-            "POST", "/traces", json=trace | {"deployment_id": "default", "model": "m"}
-        ).json()
+        trace |= {"deployment_id": "default", "model": "m"}
+        made = gateway.admin("POST", "/traces", json=trace).json()
         signal = GOOD | {"attributes": {"team": "care" if number else "sales"}}
         gateway.admin("POST", f"/traces/{made['trace_id']}/signals", json=signal).raise_for_status()
     body = {"name": "June", "method": "sft", "deployment_id": "default", "attributes": {"team": "care"}}
@@ -160,13 +141,8 @@ def test_the_routes_build_show_export_and_delete(start_gateway):
     assert (made["rows"], made["held_out"]) == (train.count(b"\n"), held.count(b"\n")) == (4, 1)
     assert made["digest"] == hashlib.sha256(train + held).hexdigest() and b"@example." in train
     assert gateway.admin("PUT", path, json={"name": "July"}).json()["error"]["code"] == "DATASET_FROZEN"
-    for wrong in (
-        {"holdout_percent": 51},
-        {"method": "ppo"},
-        {"method": None},
-        {"tags": ["a"]},
-        {"from": "soon"},
-    ):
+    methods = ({"method": "ppo"}, {"method": None})
+    for wrong in (*methods, {"holdout_percent": 51}, {"tags": ["a"]}, {"from": "soon"}):
         assert gateway.admin("POST", "/datasets", json=body | {"name": "other"} | wrong).status_code == 400
     [newest, *_] = gateway.admin("GET", f"/traces?dataset={made['id']}").json()["traces"]
     gateway.admin("DELETE", f"/traces/{newest['id']}").raise_for_status()

@@ -7,58 +7,44 @@ from contextlib import redirect_stdout
 import pytest
 
 from gateway import wire
+from tests.datasets.support import BAD, GOOD, corrected, judge, says, user
 from tests.loop.support import age, command, fields, post
 
-ANSWER = {"role": "assistant", "content": "It ships on Monday."}
-FIXED = {"role": "assistant", "content": "Tuesday."}
-GOOD, BAD = {"verdict": "accepted"}, {"verdict": "rejected"}
-CORRECTED = {"verdict": "edited", "correction": "Tuesday."}
+ANSWER, FIXED, CORRECTED = says("It ships on Monday."), says("Tuesday."), corrected("Tuesday.")
 CUT = {"metadata": {"finish_reason": "length"}}
 
 
 def judged(backend, question, *signals, **more):
-    trace_id = post(backend.loop, question, **more)
-    for signal in signals:
-        backend.loop.signal(trace_id, wire.dumps(signal))
-    return trace_id
-
-
-def asked(question):
-    return [{"role": "user", "content": question}]
+    return judge(backend, post(backend.loop, question, **more), *signals)
 
 
 @pytest.fixture
 def reviewed(any_backend):
-    backend = any_backend
-    judged(backend, "good\u2028", BAD, GOOD)
-    judged(backend, "bad", GOOD, BAD)
-    judged(backend, "corrected", CORRECTED, **CUT)
-    judged(backend, "same", {"verdict": "gold", "correction": ANSWER["content"]})
-    judged(backend, "unreviewed")
-    judged(backend, "cut", **CUT)
-    return backend
+    judged(any_backend, "good\u2028", BAD, GOOD)
+    judged(any_backend, "bad", GOOD, BAD)
+    judged(any_backend, "corrected", CORRECTED, **CUT)
+    judged(any_backend, "same", {"verdict": "gold", "correction": ANSWER["content"]})
+    judged(any_backend, "unreviewed")
+    judged(any_backend, "cut", **CUT)
+    return any_backend
 
 
-def test_sft_takes_accepted_answers_and_corrections(reviewed, export):
+def test_each_format_takes_the_verdicts_that_it_can_use(reviewed, export):
     rows, report = export(reviewed, "sft")
     expected = [("good\u2028", ANSWER), ("corrected", FIXED), ("same", ANSWER)]
-    assert rows == [{"prompt": asked(question), "completion": [answer]} for question, answer in expected]
+    assert rows == [{"prompt": [user(question)], "completion": [answer]} for question, answer in expected]
     assert report == {"traces": 6, "rows": 3, "held_out": 0, "left_out": {"rejected": 1, "unreviewed": 2}}
     rows, report = export(reviewed, "sft", "--include-unreviewed")
-    assert rows[3:] == [{"prompt": asked("unreviewed"), "completion": [ANSWER]}]
+    assert rows[3:] == [{"prompt": [user("unreviewed")], "completion": [ANSWER]}]
     assert report["left_out"] == {"rejected": 1, "truncated": 1}
 
-
-def test_dpo_needs_a_correction_that_differs(reviewed, export):
     rows, report = export(reviewed, "dpo")
-    assert rows == [{"prompt": asked("corrected"), "chosen": [FIXED], "rejected": [ANSWER]}]
+    assert rows == [{"prompt": [user("corrected")], "chosen": [FIXED], "rejected": [ANSWER]}]
     assert report["left_out"] == {"no_correction": 2, "same_as_answer": 1, "unreviewed": 2}
     rows, _ = export(reviewed, "dpo", "--shape", "openai")
     outputs = {"preferred_output": [FIXED], "non_preferred_output": [ANSWER]}
-    assert rows == [{"input": {"messages": asked("corrected")}, **outputs}]
+    assert rows == [{"input": {"messages": [user("corrected")]}, **outputs}]
 
-
-def test_kto_takes_any_yes_or_no(reviewed, export):
     rows, _ = export(reviewed, "kto")
     assert [(row["prompt"][0]["content"], *row["completion"], row["label"]) for row in rows] == [
         ("good\u2028", ANSWER, True),
@@ -97,11 +83,7 @@ def test_filters_choose_by_source_label_model_and_date(open_backend, store_setti
 
 
 def test_with_no_flags_it_writes_surrogates_and_only_the_judged_answer_carries_loss(backend, tmp_path):
-    earlier = [
-        *asked("I am [redacted:person:abcd]"),
-        {"role": "assistant", "content": "Unjudged."},
-        *asked("When?"),
-    ]
+    earlier = [user("I am [redacted:person:abcd]"), says("Unjudged."), user("When?")]
     trace_id = judged(backend, "", GOOD, messages=earlier)
     path = tmp_path / "sft.jsonl"
     assert command(backend, "export", "-o", path, "--ids") == 0

@@ -29,11 +29,6 @@ def bring(tmp_path, capsys):
     return run
 
 
-@pytest.fixture
-def local(open_backend):
-    return open_backend(redaction={"names": False})
-
-
 def questions(backend):
     return sorted(trace["messages"][0]["content"] for trace in backend.loop.walk({}))
 
@@ -52,32 +47,27 @@ def test_good_rows_arrive_redacted_and_once_and_bad_ones_are_named(open_backend,
     assert report == totals | {"recognised": {"rows": 3}, "not_read": {}}
     assert "line 2: It is not valid JSON" in said and "Warning: 1 left out" in said and "ana" not in said
     [trace] = backend.loop.walk({"conversation_id": "t-1"})
-    assert (trace["origin"], trace["created_at"], trace["signals"][0]["source"]) == (
-        "imported",
-        then,
-        "import",
-    )
-    assert trace["labels"] == [backend.store.keyed.user_label(ADDRESS)] and "fastmail" not in json.dumps(
-        trace
-    )
+    assert (trace["origin"], trace["signals"][0]["source"]) == ("imported", "import")
+    assert trace["labels"] == [backend.store.keyed.user_label(ADDRESS)]
+    assert trace["created_at"] == then and "fastmail" not in json.dumps(trace)
     report, _ = bring(backend, *reversed(rows), code=1)
     assert (report["imported"], report["already_present"], len(questions(backend))) == (0, 2, 2)
 
 
-def test_a_source_without_consent_takes_nothing(local, bring):
-    _, said = bring(local, row("Hello"), source="hr", code=2)
-    assert "consent on hr" in said and questions(local) == []
+def test_a_source_without_consent_takes_nothing(backend, bring):
+    _, said = bring(backend, row("Hello"), source="hr", code=2)
+    assert "consent on hr" in said and questions(backend) == []
 
 
-def test_nothing_that_was_erased_comes_back(local, bring):
+def test_nothing_that_was_erased_comes_back(backend, bring):
     rows = [row("by id", conversation_id="t-1"), row("by user", user="ana"), row("by trace"), row("stays")]
-    bring(local, *rows)
-    [trace] = local.loop.traces({"q": '"by trace"'})["traces"]
+    bring(backend, *rows)
+    [trace] = backend.loop.traces({"q": '"by trace"'})["traces"]
     for flag in (("--conversation", "t-1"), ("--user", "ana"), ("--trace", trace["id"])):
-        assert command(local, "erase", *flag, "--yes") == 0
+        assert command(backend, "erase", *flag, "--yes") == 0
     unseen = [row("hers, never imported", user="ana"), row("hers, since", user="ana", created_at=time.time())]
-    report, _ = bring(local, *rows, *unseen)
-    assert report["left_out"] == {"erased": 4} and questions(local) == ["hers, since", "stays"]
+    report, _ = bring(backend, *rows, *unseen)
+    assert report["left_out"] == {"erased": 4} and questions(backend) == ["hers, since", "stays"]
 
 
 def test_a_log_cannot_bring_back_a_call_that_opted_out_or_was_erased(start_gateway, tmp_path):
@@ -109,34 +99,31 @@ def test_rows_are_not_stored_when_the_redactor_cannot_start(open_backend, bring,
     assert "Line 1 could not be redacted" in said and questions(backend) == []
 
 
-def test_another_tools_log_arrives_with_its_details_and_the_rest_is_named(local, bring):
+def test_another_tools_log_arrives_with_its_details_and_the_rest_is_named(backend, bring):
     reply = {
         "choices": [{"message": says("Noted."), "finish_reason": "length"}],
         "usage": {"prompt_tokens": 3},
     }
     turns = [user("Hi") | {"name": "bo"}, says("No") | {"weight": 0}, user("Well?")]
     log = {"call_type": "completion", "model": "m", "end_user": "ana", "messages": turns, "response": reply}
-    report, said = bring(local, log | {"cost": 0.1, ADDRESS: 1}, log | {"status": "failure"})
+    report, said = bring(backend, log | {"cost": 0.1, ADDRESS: 1}, log | {"status": "failure"})
     assert (report["recognised"], report["left_out"]) == ({"LiteLLM's logs": 2}, {"failed_call": 1})
     assert report["not_read"].keys() == {"cost", "message.name", "(some text)"} and "cost (1)" in said
-    [trace] = local.loop.walk({})
+    [trace] = backend.loop.walk({})
     assert (trace["model"], trace["prompt_tokens"], trace["messages"][1]["weight"]) == ("m", 3, 0)
     assert (trace["metadata"]["finish_reason"], trace["metadata"]["other_speakers"]) == ("length", [0])
-    assert command(local, "erase", "--user", "ana", "--yes") == 0 and questions(local) == []
+    assert command(backend, "erase", "--user", "ana", "--yes") == 0 and questions(backend) == []
 
 
-def test_a_dry_run_shows_a_redacted_row_and_stores_nothing_even_without_consent(local, tmp_path, capsys):
+def test_a_dry_run_shows_a_redacted_row_and_stores_nothing_even_without_consent(backend, tmp_path, capsys):
     (sheet := tmp_path / "faq.csv").write_text(
         f"Frage,Answer,user\nI am {ADDRESS},Noted.,{ADDRESS}\nHi,Hello,\n"
     )
-    assert command(local, "import", sheet, "--source", "hr", "--dry-run", "--column", "question=Frage") == 0
+    assert command(backend, "import", sheet, "--source", "hr", "--dry-run", "--column", "question=Frage") == 0
     shown = capsys.readouterr()
-    assert (
-        "Would import: 2." in shown.out
-        and "I am [redacted:email:" in shown.out
-        and "consent on hr" in shown.err
-    )
-    assert ADDRESS not in shown.out + shown.err and questions(local) == []
+    assert "Would import: 2." in shown.out and "I am [redacted:email:" in shown.out
+    assert "consent on hr" in shown.err
+    assert ADDRESS not in shown.out + shown.err and questions(backend) == []
 
 
 @pytest.mark.parametrize(
@@ -150,6 +137,6 @@ def test_a_dry_run_shows_a_redacted_row_and_stores_nothing_even_without_consent(
         ("{not json}", "no row of it is a valid JSON object"),
     ],
 )
-def test_a_file_that_is_not_understood_gets_one_message(local, bring, line, message):
-    _, said = bring(local, *[line] * 300, code=2)
+def test_a_file_that_is_not_understood_gets_one_message(backend, bring, line, message):
+    _, said = bring(backend, *[line] * 300, code=2)
     assert message in said and len(said.splitlines()) == 1

@@ -116,13 +116,8 @@ def test_a_sheets_ambiguous_rows_are_faults(read):
 def test_nested_rows_read_alike_in_every_kind_of_file(read, write):
     turns = [user("Q"), CALLED, {"role": "tool", "content": "ok", "tool_call_id": "t"}]
     [found] = read(write({"messages": [*turns, says("A")], "tools": [TOOL], "user_id": 7, "timestamp": WHEN}))
-    assert (found.messages, found.tools, found.user, found.created_at, found.unread) == (
-        turns,
-        [TOOL],
-        "7",
-        SECONDS,
-        set(),
-    )
+    assert (found.messages, found.tools, found.unread) == (turns, [TOOL], set())
+    assert (found.user, found.created_at) == ("7", SECONDS)
 
 
 @pytest.mark.parametrize("write", [jsonl, as_csv, as_parquet])
@@ -144,7 +139,7 @@ def test_a_named_column_outranks_the_usual_names(read, write):
         ("<html></html>", "HTML"),
         (b"PK\x03\x04\0\0", "save the sheet as CSV"),
         (gzip.compress(SHEET.encode())[:-9], "cut short"),
-        (as_parquet({"question": "Q"})[:-9], "cut short"),
+        (b"PAR1" + bytes(99), "cut short"),
     ],
     ids=range(8),
 )
@@ -204,36 +199,18 @@ SCORES = [
 
 
 def in_blob_storage(row):
-    names = {
-        "traceId": "trace_id",
-        "startTime": "start_time",
-        "model": "provided_model_name",
-        "userId": "user_id",
-    }
+    names = {"traceId": "trace_id", "startTime": "start_time", "userId": "user_id"}
+    names["model"] = "provided_model_name"
     return {names.get(k, k): json.dumps(v) if k in ("input", "output") else v for k, v in row.items()}
 
 
-@pytest.mark.parametrize(
-    "files",
-    [
-        [
-            json.dumps(
-                {"data": [TRACE | {"observations": GENERATIONS, "scores": SCORES}], "meta": {"page": 1}}
-            )
-        ],
-        [as_csv(*SCORES), as_parquet(*map(in_blob_storage, GENERATIONS)), jsonl(in_blob_storage(TRACE))],
-    ],
-    ids=["api", "blob storage"],
-)
-def test_langfuses_generations_get_their_traces_user_and_their_own_scores(read, files):
-    first, outcome, title = read(*files)
-    assert (*first[:4], about(first)) == (
-        [user("Q")],
-        CALLED,
-        [TOOL],
-        {"verdict": "bad"},
-        ("m", "s", "ana", SECONDS),
-    )
+@pytest.mark.parametrize("by_api", [True, False])
+def test_langfuses_generations_get_their_traces_user_and_their_own_scores(read, by_api):
+    page = {"data": [TRACE | {"observations": GENERATIONS, "scores": SCORES}], "meta": {"page": 1}}
+    blobs = as_csv(*SCORES), as_parquet(*map(in_blob_storage, GENERATIONS)), jsonl(in_blob_storage(TRACE))
+    first, outcome, title = read(json.dumps(page)) if by_api else read(*blobs)
+    assert first[:4] == ([user("Q")], CALLED, [TOOL], {"verdict": "bad"})
+    assert about(first) == ("m", "s", "ana", SECONDS)
     assert (outcome.feedback, title.feedback) == ({"verdict": "good", "reason": "Nice"}, {})
     assert {"score toxicity", "trace.public"} <= outcome.unread
 
@@ -277,11 +254,8 @@ def asking(name, text):
 
 
 def answering(name, text, status=200):
-    return {
-        "custom_id": name,
-        "response": {"status_code": status, "body": completion(says(text))},
-        "error": None,
-    }
+    response = {"status_code": status, "body": completion(says(text))}
+    return {"custom_id": name, "response": response, "error": None}
 
 
 def test_a_batchs_answers_find_their_requests_in_any_order(read):
@@ -339,14 +313,8 @@ CHATGPT = {
 def test_each_answer_of_a_chatgpt_tree_comes_with_its_own_branch(read):
     first, again, last = read(json.dumps([CHATGPT]))
     assert (first[:2], again[:2]) == (([user("Q")], says("First")), ([user("Q")], says("Again")))
-    assert [each["content"] for each in (*last.messages, last.answer)] == [
-        "Q",
-        "Again",
-        "More",
-        "",
-        "2",
-        "Two",
-    ]
+    assert [each["content"] for each in last.messages] == ["Q", "Again", "More", "", "2"]
+    assert last.answer == says("Two")
     assert last.messages[3]["tool_calls"][0]["function"] == {"name": "python", "arguments": '{"input":"1+1"}'}
     assert (about(last), last.unread) == (("m", "c", "", SECONDS), {"title", "message.thoughts"})
 
@@ -355,50 +323,36 @@ def otlp(attributes, *events):
     exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     tracer, given = provider.get_tracer("app"), {"gen_ai.request.model": "m", "gen_ai.conversation.id": "s"}
+    given |= {f"gen_ai.{name}": value for name, value in attributes.items()}
     with tracer.start_as_current_span("GET /", attributes={"user.id": "ana"}):
-        span = tracer.start_span("chat", attributes=given | attributes, start_time=SECONDS * 10**9)
+        span = tracer.start_span("chat", attributes=given, start_time=SECONDS * 10**9)
         for event in events:
             span.add_event(*event)
         span.end()
     return MessageToDict(encode_spans(exporter.get_finished_spans()))
 
 
-SPANS = [
-    otlp(
-        {
-            "gen_ai.operation.name": "chat",
-            "gen_ai.system_instructions": json.dumps([{"type": "text", "content": "S"}]),
-            "gen_ai.input.messages": json.dumps(
-                [{"role": "user", "parts": [{"type": "text", "content": "Q"}]}]
-            ),
-            "gen_ai.output.messages": json.dumps(
-                [
-                    {
-                        "role": "assistant",
-                        "parts": [{"type": "tool_call", "id": "t", "name": "find", "arguments": {"n": 7}}],
-                    }
-                ]
-            ),
-        }
-    ),
-    otlp(
-        {
-            f"gen_ai.prompt.{at}.{key}": value
-            for at, each in enumerate([system("S"), user("Q")])
-            for key, value in each.items()
-        }
-        | {
-            f"gen_ai.completion.0.tool_calls.0.{k}": v
-            for k, v in {"id": "t", "name": "find", "arguments": '{"n":7}'}.items()
-        }
-    ),
-    otlp(
-        {},
-        ("gen_ai.system.message", {"content": "S"}),
-        ("gen_ai.user.message", {"content": "Q"}),
-        ("gen_ai.choice", {"message": json.dumps(CALLED)}),
-    ),
+def in_parts(role, **part):
+    return json.dumps([{"role": role, "parts": [part]}])
+
+
+BY_ATTRIBUTES = {
+    "operation.name": "chat",
+    "system_instructions": json.dumps([{"type": "text", "content": "S"}]),
+    "input.messages": in_parts("user", type="text", content="Q"),
+    "output.messages": in_parts("assistant", type="tool_call", id="t", name="find", arguments={"n": 7}),
+}
+NUMBERED = {
+    **{f"prompt.{at}.{key}": each[key] for at, each in enumerate([system("S"), user("Q")]) for key in each},
+    **{f"completion.0.tool_calls.0.{key}": it for key, it in CALLED["tool_calls"][0]["function"].items()},
+    "completion.0.tool_calls.0.id": "t",
+}
+EVENTS = [
+    ("gen_ai.system.message", {"content": "S"}),
+    ("gen_ai.user.message", {"content": "Q"}),
+    ("gen_ai.choice", {"message": json.dumps(CALLED)}),
 ]
+SPANS = [otlp(BY_ATTRIBUTES), otlp(NUMBERED), otlp({}, *EVENTS)]
 
 
 @pytest.mark.parametrize("spans", SPANS, ids=["attributes", "numbered", "events"])
@@ -431,14 +385,8 @@ def test_a_turn_gets_the_history_that_its_previous_response_id_names_in_any_orde
     orphan = responded(4, "Why?", text_item("Rain."), previous_response_id="resp_4")
     *entries, last, lost = read(jsonl(orphan, *(turns[at] for at in order)))
     result = {"role": "tool", "tool_call_id": "t", "content": "Leeds"}
-    assert last.messages == [
-        system("Rule 3"),
-        user("Where?"),
-        CALLED,
-        result,
-        says("In Leeds."),
-        user("When?"),
-    ]
+    history = [user("Where?"), CALLED, result, says("In Leeds."), user("When?")]
+    assert last.messages == [system("Rule 3"), *history]
     assert (last.answer, last.user, last.unread) == (says("Monday."), "ana", set())
     assert len(entries) == 2 and lost is Fault.MISSING_HISTORY
 

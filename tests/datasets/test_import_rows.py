@@ -17,6 +17,7 @@ from tests.wire.support import NATIVE, QUIRKS, RECORDED, answer, call, prompt, r
 
 BOUNDS = wire.Bounds(1 << 20, 32, 1 << 20)
 ROWS = [{"messages": [user(f'Grüße "{n}" ]}},\u2028\n' * n), says("ok")], "n": n * 1.5} for n in range(1, 30)]
+VERCEL = {"toolCallId": "t"}
 LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]
 
 
@@ -24,6 +25,14 @@ def read(data, most=1 << 20):
     data = data.encode() if isinstance(data, str) else data
     found = files.records_in(io.BytesIO(data), most, lambda cells: False)
     return [(int(place[5:]), row) for place, row in found]
+
+
+def said(role, *parts):
+    return {"role": role, "content": list(parts)}
+
+
+def in_parts(role, *parts):
+    return {"role": role, "parts": list(parts)}
 
 
 def entry(row, bounds=BOUNDS):
@@ -112,15 +121,7 @@ def test_rows_on_one_line_are_not_held_in_memory(wrap):
         ({"question": "Q", "answer": "A", "label": None}, {}),
         ({"User Message": "Q", "Bot response": "A", "Feedback": "Thumbs up"}, {"verdict": "good"}),
         ({"user": "Q", "assistant": "A", "rating": 1}, {}),
-        (
-            {
-                "contents": [
-                    {"role": "user", "parts": [{"text": "Q"}]},
-                    {"role": "model", "parts": [{"text": "A"}]},
-                ]
-            },
-            {},
-        ),
+        ({"contents": [in_parts("user", {"text": "Q"}), in_parts("model", {"text": "A"})]}, {}),
         ({"messages": json.dumps([user("Q"), says("A")])}, {}),
         ({"messages": repr([user("Q"), says("A")]), "response": "A"}, {}),
         ({"input": json.dumps([user("Q")]), "output": json.dumps(says("A"))}, {}),
@@ -165,10 +166,6 @@ def test_sharegpts_tools_and_calls_become_real_ones():
     assert result["tool_call_id"] == call["tool_calls"][0]["id"]
 
 
-def said(role, *parts, key="content"):
-    return {"role": role, key: list(parts)}
-
-
 @pytest.mark.parametrize(
     "turns",
     [
@@ -177,20 +174,12 @@ def said(role, *parts, key="content"):
             said("user", {"type": "tool_result", "tool_use_id": "t", "content": "ok"}),
         ],
         [
-            said(
-                "assistant",
-                {"type": "tool_call", "id": "t", "name": "find", "arguments": {"n": 7}},
-                key="parts",
-            ),
-            said("tool", {"type": "tool_call_response", "id": "t", "response": "ok"}, key="parts"),
+            in_parts("assistant", {"type": "tool_call", "id": "t", "name": "find", "arguments": {"n": 7}}),
+            in_parts("tool", {"type": "tool_call_response", "id": "t", "response": "ok"}),
         ],
         [
-            said(
-                "assistant", {"type": "tool-call", "toolCallId": "t", "toolName": "find", "input": {"n": 7}}
-            ),
-            said(
-                "tool", {"type": "tool-result", "toolCallId": "t", "output": {"type": "text", "value": "ok"}}
-            ),
+            said("assistant", VERCEL | {"type": "tool-call", "toolName": "find", "input": {"n": 7}}),
+            said("tool", VERCEL | {"type": "tool-result", "output": {"type": "text", "value": "ok"}}),
         ],
         [
             said("assistant", {"toolUse": {"toolUseId": "t", "name": "find", "input": {"n": 7}}}),

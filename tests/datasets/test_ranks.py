@@ -84,12 +84,8 @@ def test_scores_count_by_their_band_and_their_source(backend, export):
     }
     for name, signals in cases.items():
         answered(backend, name, *signals, question=name)
-    assert export(backend, "sft")[1]["left_out"] == {
-        "uncertain": 1,
-        "rejected": 2,
-        "disputed": 1,
-        "untrusted": 1,
-    }
+    left_out = {"uncertain": 1, "rejected": 2, "disputed": 1, "untrusted": 1}
+    assert export(backend, "sft")[1]["left_out"] == left_out
     assert trained(export, backend) == ["high", "valid", "vouched for"]
     assert trained(export, backend, "--trust", "verifier") == ["valid", "vouched for"]
     assert trained(export, backend, "--trust", "human") == ["vouched for"]

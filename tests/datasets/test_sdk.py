@@ -6,7 +6,7 @@ import pytest
 from bios import ApiError
 from bios._types import LoopDataset, LoopDatasetPreview
 
-from tests.datasets.support import calls, result, says, user
+from tests.datasets.support import calls, refusal, result, says, user
 from tests.loop.conftest import shared  # noqa: F401
 from tests.loop.support import TOOLS, sdk
 
@@ -34,12 +34,6 @@ def source(loop):
     name = f"source-{uuid.uuid4().int % 10**6}"
     loop.set_config(name, enabled=True, tags=[name])
     return name
-
-
-def refusal(call, *arguments, **more):
-    with pytest.raises(ApiError) as caught:
-        call(*arguments, **more)
-    return caught.value.status, caught.value.code
 
 
 def test_each_row_is_read_for_what_it_is(loop, source):

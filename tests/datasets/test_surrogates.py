@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from itertools import islice
+from string import ascii_lowercase
 
 import jsonschema
 import pytest
@@ -31,6 +32,7 @@ from tests.datasets.support import (
 )
 from tests.support.provider import Say
 
+NAMES = set(map(str.lower, (*Provider.first_names, *Provider.last_names)))
 MONTH = f"({'|'.join(calendar.month_name[1:])})"
 
 
@@ -50,7 +52,7 @@ def invented(backend, export):
     return run
 
 
-def one(invented, kind, note, said="Here you are, thank you very much:"):
+def one(invented, kind, note, said):
     [messages] = invented([user(said), says(f"[redacted:{kind}:abcd]")], notes={f"{kind}:abcd": note})
     return messages[1]["content"]
 
@@ -154,37 +156,39 @@ def test_a_number_is_a_number_again_at_any_depth_of_json(invented):
     assert messages[0]["content"] == f'It is "{plain["zip"]}" now'
 
 
-@pytest.mark.parametrize(
-    ("kind", "note", "pattern"),
-    [
-        ("phone", {"shape": "(###) ###-####"}, r"\(\d{3}\) 555-01\d\d"),
-        ("phone", {"shape": "###-####"}, r"555-01\d\d"),
-        ("phone", {"shape": "+## #### ######"}, r"\+44 (7700 900|2079 460)\d{3}"),
-        ("ssn", {"shape": "### ## ####"}, r"9\d\d [0-4]\d \d{4}"),
-        ("national_id", {"form": "date", "shape": "%d %B %Y"}, r"\d\d [A-Z][a-z]+ (19|20)\d\d"),
-        ("address", {"form": "postcode", "shape": "AA# #AA"}, r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}"),
-        ("person", {"form": "last_first"}, r"\w+, \w+"),
-        ("user_id", {"shape": "{F}{Last}-##"}, r"[A-Z]{2}[a-z]+-\d\d"),
-        ("credential", {"form": "token"}, r"(?=\w{23,47}$)\w*EXAMPLE\w*"),
-        ("card", {"form": "code", "shape": "###"}, r"\d{3}"),
-        ("card", {"form": "expiry", "shape": "##/##"}, r"1[012]/[23]\d"),
-        ("card", {"form": "expiry", "shape": "####-##"}, r"20[23]\d-1[012]"),
-        ("card", {"form": "expiry_year", "shape": "####"}, r"20[23]\d"),
-        ("national_id", {"shape": "## Aaaaaaaa ####"}, rf"\d\d {MONTH} (19|20)\d\d"),
-        ("national_id", {"shape": "Aaaaa #aa, ####"}, rf"{MONTH} \d\d, (19|20)\d\d"),
-        ("national_id", {"shape": "##aa aa Aaa ####"}, r"\d\d [A-Z][a-z]{2} (19|20)\d\d"),
-        ("national_id", {"shape": "##.##.####"}, r"[0-3]\d\.[01]\d\.(19|20)\d\d"),
-        ("national_id", {"shape": "AA ## ## ## A"}, r"[A-Z]{2}( \d\d){3} [A-Z]"),
-        ("vehicle", {"form": "plate", "shape": "AA## AAA"}, r"[A-Z]{2}\d\d [A-Z]{3}"),
-        ("vehicle", {"form": "vin"}, r"[A-HJ-NPR-Z\d]{17}"),
-        ("device", {"form": "mac", "shape": "#a-##-aa-#a-##-##"}, r"00-00-5e-00-53-[\da-f]{2}"),
-        ("location", {"shape": "##.####, -###.####"}, r"[1-8]\d\.\d{4}, -1[0-7]\d\.\d{4}"),
-        ("location", {"shape": "##°##'##\"A #°##'##\"A"}, r"\d\d\.\d+, -\d\d\.\d+"),
-        ("email", {"shape": "{unknown} {0} {", "form": 7, "entity": []}, r".+@example\.\w+"),
-    ],
-)
-def test_a_surrogate_has_the_form_of_its_note(invented, kind, note, pattern):
-    assert re.fullmatch(pattern, one(invented, kind, note))
+FORMS = [
+    ("phone", {"shape": "(###) ###-####"}, r"\(\d{3}\) 555-01\d\d"),
+    ("phone", {"shape": "###-####"}, r"555-01\d\d"),
+    ("phone", {"shape": "+## #### ######"}, r"\+44 (7700 900|2079 460)\d{3}"),
+    ("ssn", {"shape": "### ## ####"}, r"9\d\d [0-4]\d \d{4}"),
+    ("national_id", {"form": "date", "shape": "%d %B %Y"}, r"\d\d [A-Z][a-z]+ (19|20)\d\d"),
+    ("address", {"form": "postcode", "shape": "AA# #AA"}, r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}"),
+    ("person", {"form": "last_first"}, r"\w+, \w+"),
+    ("user_id", {"shape": "{F}{Last}-##"}, r"[A-Z]{2}[a-z]+-\d\d"),
+    ("credential", {"form": "token"}, r"(?=\w{23,47}$)\w*EXAMPLE\w*"),
+    ("card", {"form": "code", "shape": "###"}, r"\d{3}"),
+    ("card", {"form": "expiry", "shape": "##/##"}, r"1[012]/[23]\d"),
+    ("card", {"form": "expiry", "shape": "####-##"}, r"20[23]\d-1[012]"),
+    ("card", {"form": "expiry_year", "shape": "####"}, r"20[23]\d"),
+    ("national_id", {"shape": "## Aaaaaaaa ####"}, rf"\d\d {MONTH} (19|20)\d\d"),
+    ("national_id", {"shape": "Aaaaa #aa, ####"}, rf"{MONTH} \d\d, (19|20)\d\d"),
+    ("national_id", {"shape": "##aa aa Aaa ####"}, r"\d\d [A-Z][a-z]{2} (19|20)\d\d"),
+    ("national_id", {"shape": "##.##.####"}, r"[0-3]\d\.[01]\d\.(19|20)\d\d"),
+    ("national_id", {"shape": "AA ## ## ## A"}, r"[A-Z]{2}( \d\d){3} [A-Z]"),
+    ("vehicle", {"form": "plate", "shape": "AA## AAA"}, r"[A-Z]{2}\d\d [A-Z]{3}"),
+    ("vehicle", {"form": "vin"}, r"[A-HJ-NPR-Z\d]{17}"),
+    ("device", {"form": "mac", "shape": "#a-##-aa-#a-##-##"}, r"00-00-5e-00-53-[\da-f]{2}"),
+    ("location", {"shape": "##.####, -###.####"}, r"[1-8]\d\.\d{4}, -1[0-7]\d\.\d{4}"),
+    ("location", {"shape": "##°##'##\"A #°##'##\"A"}, r"\d\d\.\d+, -\d\d\.\d+"),
+    ("email", {"shape": "{unknown} {0} {", "form": 7, "entity": []}, r".+@example\.\w+"),
+]
+
+
+def test_a_surrogate_has_the_form_of_its_note(invented):
+    notes = {f"{kind}:{ascii_lowercase[at] * 4}": note for at, (kind, note, _) in enumerate(FORMS)}
+    [[_, answer, *_]] = invented([user("Hi"), says("\n".join(f"[redacted:{e}]" for e in notes))], notes=notes)
+    for value, (*case, pattern) in zip(answer["content"].splitlines(), FORMS, strict=True):
+        assert re.fullmatch(pattern, value), case
 
 
 def test_passwords_and_logins_vary_as_real_ones_do_and_still_are_examples(invented):
@@ -233,9 +237,8 @@ def test_every_locale_gives_a_value_of_every_kind_that_is_safe_inside_quotes():
         for kind in (*KINDS, "project"):
             for form in forms.get(kind, "other").split():
                 shape = "%d %B %Y" if form == "date" else ""
-                for value in islice(
-                    entity.spellings(slots.Slot("", kind, form, shape, "", False, False, [])), 10
-                ):
+                slot = slots.Slot("", kind, form, shape, "", False, False, [])
+                for value in islice(entity.spellings(slot), 10):
                     assert value.strip() and not re.search(r"[\"'\\\n{#%]", value), (locale, kind, form)
 
 
@@ -352,18 +355,8 @@ def test_a_server_loads_none_of_the_surrogates_libraries():
         ("device", {"form": "imei"}, r"^\d{15}$", passes_luhn),
         ("national_id", {"shape": "########-A"}, r"^\d{8}-[A-Z]$", passes_dni),
         ("national_id", {"form": "date"}, r"^\d\d [A-Za-z]+ \d{4}$", re.compile(MONTH).search),
-        (
-            "person",
-            {"form": "last"},
-            "^[A-Z]+$",
-            lambda name: name in set(map(str.upper, Provider.last_names)),
-        ),
-        (
-            "email",
-            {},
-            r"^\S+@corp\.test$",
-            lambda email: email.split(".")[0] in set(map(str.lower, Provider.first_names)),
-        ),
+        ("person", {"form": "last"}, "^[A-Z]+$", lambda name: name.lower() in NAMES),
+        ("email", {}, r"^\S+@corp\.test$", lambda email: email.split(".")[0] in NAMES),
     ],
 )
 def test_a_value_that_is_fitted_to_a_pattern_still_reads_as_its_kind(invented, kind, note, pattern, holds):
