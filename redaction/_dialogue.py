@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from redaction._detect import controls
 from redaction._detect.answers import names_earlier
 from redaction._fields import Field
 from redaction._reading import PAGE, Reader
@@ -42,7 +43,7 @@ class Dialogue:
         reader = self._reader
         for field in fields:
             if field.mentions and (first := field.mentions[0]).kind == PAGE:
-                self.questions[PAGE] = first.form and reader.proposer.left_open(reader.scan(field, deadline))
+                self.questions[PAGE] = first.form and controls.shown(reader.scan(field, deadline))
             elif field.role == "call" and self.questions.get(PAGE):
                 field.question = self.questions[PAGE]
                 yield field

@@ -6,12 +6,12 @@ To it, `walker` in a program or "Splunk" in a list of skills can look like anybo
 import re
 from collections.abc import Callable
 
-from redaction._detect.addresses import is_no_street
+from redaction._detect.addresses import is_no_street, is_promised
 from redaction._known import wording
+from redaction._known.renown import Renown, renown_of
 from redaction._known.words import is_common, plain
 from redaction._rules import either, vocabulary
-from redaction._scan import LIKELY, Candidate
-from redaction._types import GOES
+from redaction._types import GOES, LIKELY, Candidate
 
 _REACH, _LINE_REACH = 240, 60
 _STATEMENT = re.compile(
@@ -39,6 +39,11 @@ _LIST_START = re.compile(rf"\b(?:{_ITEM.pattern}, ){{0,11}}{_ITEM.pattern}\Z")
 _LIST_END = re.compile(
     rf", {_ITEM.pattern},? {either(vocabulary('conjunction'))} {_ITEM.pattern}\b(?! [A-Z])"
 )
+_BULLETS = re.compile(rf"\n(?: {{0,4}}(?:[-*•]|\d\d?[.)]) {_ITEM.pattern}(?:\r?\n|\Z)){{3,}}")
+# NUL stands for the name.
+_OF_A_PLACE = re.compile(
+    rf"\b{either(vocabulary('before_a_namesake'))}\.? \0|\0 {either(vocabulary('after_a_namesake'))}\b(?! of)"
+)
 _NAMESAKES = {name.lower(): rare for each in ("eponym", "illness") for name, rare in vocabulary(each).items()}
 _LONGEST_WORD_AS_A_SURNAME = 7
 
@@ -60,7 +65,12 @@ def is_no_address(at: Place) -> bool:
     is_bare = at.role in ("system", "schema") and not any(map(str.istitle, at.words[1:]))
     is_code = not any(map(str.istitle, at.words)) and _is_in_code(at)
     is_counted = not re.search(r"\d(?![^\W\d]{2})", re.sub(r"\d+", "0", at.value))  # "44th US"
-    is_bare |= is_counted and not wording.among(wording.words_of(at.value), "street_type")
+    words = wording.words_of(at.value)
+    last = next((word for word in reversed(words) if word.isalpha()), "")
+    # "2019 Honda Civic Sport", "1 avocado"
+    is_wordy = (len(last) > 3 and is_common(last)) or at.value.islower()
+    is_counted |= is_wordy and not is_promised(at.text, at.start, at.end)
+    is_bare |= is_counted and not wording.among(words, "street_type")
     return len(at.words) < 2 or is_bare or is_code or is_no_street(at.text, at.start, at.end)
 
 
@@ -71,6 +81,25 @@ def is_no_name(at: Place) -> bool:
     if not at.value.isascii() or (is_labelled and at.role != "schema"):
         return False
     return _is_nobodys(at) or _is_code(at) or _is_an_acronym(at)
+
+
+def is_a_namesake(at: Place) -> bool:
+    """Lake Eleanor, the Marshall Plan or El Salvador. Asked only of a name that nobody has claimed."""
+    if _OF_A_PLACE.search(f"{at.line[-12:]}\0{at.text[at.end : at.end + 16]}"):
+        return len(at.words) == 1
+    if len(at.words) > 1 and _OF_A_PLACE.search(f"{at.words[0]} \0 {at.words[-1]}"):
+        return True
+    own, before, after = wording.words_of(at.value), at.before.words[-2:], at.after.words[:1]
+    phrases = {(*before[-1:], *own), (*before, *own), (*own, *after), (*own,)}
+    return any(1 < len(each) < 4 and renown_of(each) == Renown.THING for each in phrases)
+
+
+def is_a_product(at: Place) -> bool:
+    """The Billy bookcase, or Olivia Dress."""
+    is_named = at.after["goods"] == 0 and at.text[at.end] == " "
+    return (len(at.words) > 1 and at.words[-1].lower() in vocabulary("goods")) or (
+        is_named and (at.before["article"] == 0 or at.text[at.end + 1].isupper())
+    )
 
 
 def _is_an_acronym(at: Place) -> bool:
@@ -185,9 +214,12 @@ def _is_an_eponym(at: Place) -> bool:
 def by_their_lists(text: str, people: list[Candidate]) -> list[Candidate]:
     """A list's items are of one sort: all people, as in "Tervo, Maalouf and Szabo", or all software."""
     found = {each[:2]: each for each in sorted(people, key=lambda each: each.score)}
+    lists = [each.span() for each in _BULLETS.finditer(text)]
     for last in _LIST_END.finditer(text):
         first = _LIST_START.search(text, max(0, last.start() - 200), last.start()) or last
-        items = {item.span(): item[0].lower() for item in _ITEM.finditer(text, first.start(), last.end())}
+        lists.append((first.start(), last.end()))
+    for start, end in lists:
+        items = {item.span(): item[0].lower() for item in _ITEM.finditer(text, start, end)}
         software = {span for span, word in items.items() if word in vocabulary("software")}
         sure = {span for span in items if span in found and found[span].score >= GOES}
         if len(software) > max(2, len(items) - 2):

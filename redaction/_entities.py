@@ -14,9 +14,8 @@ from redaction._known.words import is_common
 from redaction._notes import Note, notes_on
 from redaction._placeholders import PLACEHOLDER, Placeholders, canonical
 from redaction._reading import Reader
-from redaction._scan import STRONG
 from redaction._spreading import spread
-from redaction._types import GOES, Entity, Mention, check
+from redaction._types import GOES, STRONG, Candidate, Entity, check
 from redaction._view import View
 from redaction._whose import PRIVATE, Sign
 
@@ -31,7 +30,7 @@ _MOST_LOOKED_UP = 64
 
 class _Seen(NamedTuple):
     field: Field
-    mention: Mention
+    mention: Candidate
     key: Key
     value: str
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from redaction._types import Edit, Mention
+from redaction._types import Candidate, Edit
 
 if TYPE_CHECKING:
     from redaction._scan import Scan
@@ -42,8 +42,8 @@ class Field:
     question: str = ""  # What it answers, if it is short enough to depend on that.
     key: bytes = b""  # Stands for all of the above in a cache.
     scan: "Scan | None" = None  # The text as it was read, unless the cache spared that.
-    mentions: Sequence[Mention] = ()  # What the text shows by itself.
-    found: list[Mention] = field(default_factory=list)  # What goes,
+    mentions: Sequence[Candidate] = ()  # What the text shows by itself.
+    found: list[Candidate] = field(default_factory=list)  # What goes,
     edits: Sequence[Edit] = ()  # and the same, fitted to any JSON around it.
 
     @property

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from redaction._types import Edit, Span, check
+from redaction._types import Candidate, Edit, check
 from redaction._view import Layer
 
 _OPENING = re.compile(r'[\s\ufeff]*+[\[{"]')
@@ -17,7 +17,7 @@ _VALUE_END = re.compile(r"\s?[,}\]]|\n|\Z")
 _WORD = re.compile(r"[^\W_]")
 
 
-def fit(text: str, spans: list[Span], deadline: float | None) -> list[Edit]:
+def fit(text: str, spans: list[Candidate], deadline: float | None) -> list[Edit]:
     """Turn sorted, disjoint spans into edits that stay inside strings or take whole numbers."""
     return list(_fit(text, spans, count(), deadline))
 
@@ -35,10 +35,10 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _fit(text: str, spans: list[Span], objects: Iterator[int], deadline: float | None) -> Iterator[Edit]:
+def _fit(text: str, spans: list[Candidate], objects: Iterator[int], deadline: float | None) -> Iterator[Edit]:
     if not _is_json(text):
         for span in spans:
-            yield Edit(*span, _quote_in_fragment(text, span))
+            yield Edit(*span[:3], _quote_in_fragment(text, span))
         return
     open_objects = [-1]
     first = 0
@@ -72,10 +72,10 @@ def _fit(text: str, spans: list[Span], objects: Iterator[int], deadline: float |
 
 
 def _fit_string(
-    text: str, start: int, end: int, spans: list[Span], objects: Iterator[int], deadline: float | None
+    text: str, start: int, end: int, spans: list[Candidate], objects: Iterator[int], deadline: float | None
 ) -> Iterator[Edit]:
     content = Layer(text[start:end], _ESCAPE, _unescape)
-    inside: list[Span] = []
+    inside: list[Candidate] = []
     for span in spans:
         left, right = max(span.start, start), min(span.end, end)
         was_cut = (left, right) != span[:2]
@@ -84,7 +84,7 @@ def _fit_string(
         left, right = content.offsets.to_new(left - start, right - start)
         left = max(left, inside[-1].end) if inside else left
         if left < right:
-            inside.append(Span(left, right, span.kind))
+            inside.append(span.at(left, right))
     for edit in _fit(content.text, inside, objects, deadline) if inside else ():
         left, right = content.offsets.to_old(edit.start, edit.end)
         quote = edit.quote and json.dumps(edit.quote)[1:-1]
@@ -98,7 +98,7 @@ def _unescape(piece: str) -> str:
         return piece
 
 
-def _quote_in_fragment(text: str, span: Span) -> str:
+def _quote_in_fragment(text: str, span: Candidate) -> str:
     """The quotes that a number needs where it is a value in JSON that is cut short or set in prose."""
     if _NUMBER.fullmatch(text, span.start, span.end) and _VALUE_END.match(text, span.end):
         key = _AFTER_KEY.search(text, max(0, span.start - 20), span.start)

@@ -128,6 +128,6 @@ def _rules_digest() -> str:
     """Any change to this package's source, rule files or tables is a change of policy."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parent.rglob("*"), key=Path.as_posix):
-        if path.suffix in (".py", ".toml", ".npy"):
+        if path.suffix in (".py", ".toml", ".bin"):
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()

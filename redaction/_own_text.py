@@ -34,7 +34,7 @@ class KeptFields:
         return _label(label) in self._names
 
     def find(self, scan: Scan) -> Iterator[tuple[int, int]]:
-        if self.holds(scan.context.label):
+        if self.holds(scan.field):
             yield 0, len(scan.text)
         yield from ((each.start, each.end) for each in self._reader.read(scan) if each.form is not Form.GUESS)
         done = 0
@@ -65,7 +65,7 @@ def _keys() -> tuple[re.Pattern[str], ...]:
 def products(text: str) -> Iterator[tuple[int, int]]:
     """The names in records of products, which the assistant will repeat without their records."""
     name, of_a_product, of_a_person = _keys()
-    for found in name.finditer(text) if '":' in text else ():
+    for found in name.finditer(text):
         before = text[max(0, found.start() - _RECORD_REACH) : found.start()].rpartition("{")[2]
         after = text[found.end() : found.end() + _RECORD_REACH].partition("}")[0]
         record = before.rpartition("}")[2] + after.partition("{")[0]

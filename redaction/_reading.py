@@ -1,19 +1,19 @@
 """What each field shows by itself: its candidates, each weighed against the words around it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from redaction import _whose
+from redaction import _weighing, _whose
 from redaction._cache import Cache
-from redaction._detect import Proposer
+from redaction._detect import Proposer, controls
 from redaction._fields import Field
 from redaction._literals import Literals, fold
 from redaction._missed import Missed
 from redaction._options import Options
 from redaction._own_text import KeptFields, is_a_sample, is_in_a_docstring, products, role_of
 from redaction._placeholders import canonical
-from redaction._scan import CERTAIN, Candidate, Context, Scan
-from redaction._types import KINDS, Covers, Mention, check
+from redaction._scan import Scan
+from redaction._types import CERTAIN, KINDS, Candidate, Covers, check
 from redaction._view import View
 from redaction._whose import Sign
 
@@ -84,11 +84,11 @@ class Reader:
     def scan(self, field: Field, deadline: float | None, *, anew: bool = False) -> Scan:
         if anew or not field.scan:
             # An assistant's words depend on the question only for whose they are.
-            context = Context(field.role, field.label, "" if field.role == "assistant" else field.question)
-            field.scan = self.proposer.read(field.text, context, deadline)
+            question = "" if field.role == "assistant" else field.question
+            field.scan = self.proposer.read(field.text, field.role, field.label, question, deadline)
         return field.scan
 
-    def not_allowed(self, found: list[Mention], text: str, deadline: float | None) -> list[Mention]:
+    def not_allowed(self, found: list[Candidate], text: str, deadline: float | None) -> list[Candidate]:
         if not self._allowed or not found:
             return found
         allowed = Covers(self._allowed.find(fold(text), deadline))
@@ -96,41 +96,39 @@ class Reader:
         same = {it for it in numbers if canonical(text[it.start : it.end], it.kind) in self._allowed_numbers}
         return [each for each in found if each not in same and not allowed.hold(each)]
 
-    def _mentions(self, field: Field, scan: Scan, tagged: list[Candidate]) -> tuple[Mention, ...]:
+    def _mentions(self, field: Field, scan: Scan, tagged: list[Candidate]) -> tuple[Candidate, ...]:
         text, proposed = scan.text, self.proposer.propose(scan)
-        is_worth_it = proposed or tagged or (self.names and scan.question)
         kept = list(self._kept.find(scan)) if self._kept else []
-        found = self._weighed(field, scan, proposed, tagged, Covers(kept)) if is_worth_it else []
-        if self.names:
+        if self.names and scan.question:
+            tagged += _weighing.name_in_answer(scan.question, text)
+        found = self._weighed(field, scan, proposed, tagged, Covers(kept)) if proposed or tagged else []
+        if self.names and (kept or '":' in text):
             own = dict.fromkeys(products(text), "product") | dict.fromkeys(kept, "kept")
             names = (span for span in own if span[1] - span[0] <= _LONGEST_NAME)
-            found += (Mention(*span, "person", own[span], 0, "", Sign.APP) for span in names)
+            found += (Candidate(*span, "person", own[span], 0, "", Sign.APP) for span in names)
         if self.missed:
             removed = self.missed.find(text, scan.deadline)
-            mentions = [Mention(*span, "removed by hand", CERTAIN, "", Sign.CLAIMED) for span in removed]
+            mentions = [Candidate(*span, "removed by hand", CERTAIN, "", Sign.CLAIMED) for span in removed]
             found += self.not_allowed(mentions, text, scan.deadline)
         found = sorted(in_source(found, scan)) if found else found
-        if scan.picked and field.role in ("tool", "user") and (shown := self.proposer.left_open(scan)):
-            found.insert(0, Mention(0, 0, PAGE, PAGE, 0, "sensitive" * (shown != "-")))
+        if field.role in ("tool", "user") and (shown := controls.shown(scan)):
+            found.insert(0, Candidate(0, 0, PAGE, PAGE, 0, "sensitive" * (shown != "-")))
         return tuple(found)
 
     def _weighed(
         self, field: Field, scan: Scan, proposed: list[Candidate], tagged: list[Candidate], kept: Covers
-    ) -> list[Mention]:
+    ) -> list[Candidate]:
         text, role = scan.text, role_of(scan.text, field.role)
-        context = scan.context._replace(role=role)
-        found = [Mention(*each, _whose.of_a_value(text, each, context)) for each in _added_up(proposed)]
-        if tagged or (self.names and context.question):
-            from redaction import _weighing  # Heavy: the tagger's tables.
-
-            found += (Mention(*each, Sign.THING) for each in tagged if each.form == "thing")
+        found = [Candidate(*each[:6], _whose.of_a_value(scan, role, each)) for each in _added_up(proposed)]
+        if tagged:
+            found += (each._replace(signs=Sign.THING) for each in tagged if each.form == "thing")
             tagged = [each for each in tagged if each.form != "thing" and each.kind in self.options.enabled]
-            weighed = _weighing.weigh(scan, role, tagged, self.is_name)
+            weighed = _weighing.weigh(scan, role, tagged, self.is_name, self.options.all_names)
             if not self.options.all_names:
                 _weighing.add_renown(weighed, found, field.question)
             found += (each for each, _ in weighed)
 
-        def is_own(each: Mention) -> bool:
+        def is_own(each: Candidate) -> bool:
             is_given = role in ("system", "schema") and is_a_sample(text, each.start)
             return field.kept or is_given or kept.hold(each) or is_in_a_docstring(text, each.start)
 
@@ -138,8 +136,9 @@ class Reader:
         return [each for each in found if each.kind not in _PERSONAL or not is_own(each)]
 
 
-def in_source(found: Iterable[Mention], scan: Scan) -> list[Mention]:
-    return [Mention._make(scan.view.to_source(each.start, each.end) + each[2:]) for each in found]
+def in_source(found: list[Candidate], scan: Scan) -> list[Candidate]:
+    view = scan.view
+    return found if view.text is view.source else [it.at(*view.to_source(it.start, it.end)) for it in found]
 
 
 def _added_up(proposed: list[Candidate]) -> list[Candidate]:

@@ -6,17 +6,15 @@ there, and over a bounded distance, so time is linear.
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import re2
 
 from redaction._randomness import UUID
-from redaction._rules import CERTAIN, LIKELY, STRONG, WEAK, Candidate, Rule, expand, mention
+from redaction._rules import Rule, expand, mention
 from redaction._rules.index import Hit, options, pick
 from redaction._types import check
 from redaction._view import View
-
-__all__ = ["CERTAIN", "LIKELY", "MASK", "STRONG", "WEAK", "Candidate", "Context", "Hit", "Scan", "trigger"]
 
 # Stands for each character of a placeholder, so that no rule reads "redacted:credential" as evidence.
 MASK = "\x1a"
@@ -26,14 +24,6 @@ _TOKENS = bytes(
 )
 _DIGITS = bytes(48 if 48 <= byte <= 57 else 32 for byte in range(256))
 _NO_VIEW = View("")
-
-
-class Context(NamedTuple):
-    """What is known of a text from outside it."""
-
-    role: str = ""  # Who said it.
-    label: str = ""  # The key or column above it.
-    question: str = ""  # What was asked just before it.
 
 
 def trigger(pattern: str, *, longest: bool = False) -> Any:
@@ -46,8 +36,10 @@ def trigger_for(pattern: str, file: str, longest: bool = False) -> Any:
 
 
 class Scan:
+    #: Who said the text, and what was asked just before it.
     role = question = ""
     _tokens = b""
+    _picked: dict[Rule, list[Hit]] | None = None
 
     def __init__(
         self, text: str, view: View | None = None, field: str = "", deadline: float | None = None
@@ -56,19 +48,20 @@ class Scan:
         self.view = view or _NO_VIEW
         self.field = field  # The key above the text, if it is a JSON value.
         self.deadline = deadline
-        #: After `pick`: the rules worth running, each with where its words stand.
-        self.picked: dict[Rule, list[Hit]] = {}
         self._data = text.encode(errors="replace")
         #: The text with a byte for each character.
         self.plain = self._data if text.isascii() else text.encode("ascii", "replace")
 
     @property
-    def context(self) -> Context:
-        return Context(self.role, self.field, self.question)
+    def picked(self) -> dict[Rule, list[Hit]]:
+        """The rules worth running, each with where its words stand."""
+        if self._picked is None:
+            self._picked = pick(self.text, self.plain, self._data)
+        return self._picked
 
-    def pick(self, *, signs: bool = True) -> dict[Rule, list[Hit]]:
-        self.picked = pick(self.text, self.plain, self._data if signs else None)
-        return self.picked
+    def by_words(self) -> dict[Rule, list[Hit]]:
+        """Only those that a word picks."""
+        return pick(self.text, self.plain, None)
 
     def words(self, rule: Rule) -> Iterable[Hit]:
         hits = self.picked[rule]
@@ -97,10 +90,9 @@ class Scan:
 
     def hits(self, pattern: Any, *, exact: bool = False) -> Iterator[tuple[int, int]]:
         """Where a trigger matches, in characters."""
-        data, is_ascii = self._data, len(self._data) == len(self.text)
+        data, is_ascii = self._data, self._data is self.plain
         done = end = 0
-        is_short = exact or len(data) < 8 * _NEAR
-        for match in pattern.finditer(data) if is_short else _nearest_first(pattern, data):
+        for match in pattern.finditer(data) if exact else nearest_first(pattern, data):
             check(self.deadline)
             first, last = match.span()
             if is_ascii:
@@ -131,12 +123,15 @@ class Scan:
         return bool(uuid and uuid.start() <= position < uuid.end())
 
 
-def _nearest_first(pattern: Any, data: bytes) -> Iterator[Any]:
+def nearest_first(pattern: Any, data: bytes) -> Iterator[Any]:
     """Like finditer, but looks close by first.
 
     One search is linear, but it may read far past its match to rule out a longer one, and many such
     searches are not.
     """
+    if len(data) < 8 * _NEAR:
+        yield from pattern.finditer(data)
+        return
     position = 0
     while True:
         match = pattern.search(data, position, position + _NEAR)

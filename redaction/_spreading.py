@@ -17,7 +17,7 @@ from redaction._own_text import is_a_sample, names_the_assistant
 from redaction._reading import Reader, in_source
 from redaction._rules import vocabulary
 from redaction._scan import Scan
-from redaction._types import KINDS, Covers, Edit, Mention, Span
+from redaction._types import KINDS, Candidate, Covers, Edit
 from redaction._whose import Sign
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
@@ -57,7 +57,7 @@ def spread(fields: Sequence[Field], known: Known, reader: Reader, deadline: floa
             reader.cache.put(key, tuple(field.edits))
 
 
-def _in_each(known: Known, pending: Pending, deadline: float | None) -> dict[int, list[Mention]]:
+def _in_each(known: Known, pending: Pending, deadline: float | None) -> dict[int, list[Candidate]]:
     """All texts are searched as one, since most are a few words long."""
     starts = [0, *accumulate(len(scan.text) + 1 for _, scan, _ in pending)]
     whole_names = [
@@ -71,11 +71,11 @@ def _in_each(known: Known, pending: Pending, deadline: float | None) -> dict[int
     for each in known.find("\n".join(scan.text for _, scan, _ in pending), whole_names, deadline):
         index = bisect_right(starts, each.start) - 1
         if each.end < starts[index + 1]:
-            found[index].append(Mention(each.start - starts[index], each.end - starts[index], *each[2:]))
+            found[index].append(each.at(each.start - starts[index], each.end - starts[index]))
     return found
 
 
-def _yields(field: Field, text: str, mention: Mention) -> bool:
+def _yields(field: Field, text: str, mention: Candidate) -> bool:
     """A customer's id goes from anywhere. Her first name or town may stand in the app's text by chance."""
     is_anybodys = mention.kind in ("person", "address")
     if field.role == "schema" and is_anybodys and not field.kept and is_a_sample(text, mention.start):
@@ -90,7 +90,7 @@ def _yields(field: Field, text: str, mention: Mention) -> bool:
     return field.may_be_name or (field.number is not None and not field.is_own)
 
 
-def _unspared(field: Field, more: list[Mention]) -> list[Mention]:
+def _unspared(field: Field, more: list[Candidate]) -> list[Candidate]:
     """Priya Churchill takes no part of Winston Churchill, nor Charlotte the town."""
     going = {each[:2] for each in field.found}
     spared = Covers(
@@ -102,7 +102,7 @@ def _unspared(field: Field, more: list[Mention]) -> list[Mention]:
     return [each for each in more if (each.kind, each.form) != ("person", "part") or not spared.hold(each)]
 
 
-def _repeated(field: Field, deadline: float | None) -> Iterator[Mention]:
+def _repeated(field: Field, deadline: float | None) -> Iterator[Candidate]:
     """A name goes everywhere in one text, or nowhere."""
     text, names = field.text, [each for each in field.found if each.kind == "person"]
     scores = {word: each.score for each in names for word in _WORD.findall(text, each.start, each.end)}
@@ -112,26 +112,26 @@ def _repeated(field: Field, deadline: float | None) -> Iterator[Mention]:
         decided = Covers(each for each in field.mentions if each.kind == "person")
         for span in Literals(dict.fromkeys(words, "person")).find(text, deadline):
             if not (decided.hold(span) or is_used_as_a_word(text, span.start, span.end)):
-                yield Mention(*span, "repeated", scores[text[span.start : span.end]])
+                yield Candidate(*span, "repeated", scores[text[span.start : span.end]])
 
 
-def _rank(each: Mention) -> tuple[object, ...]:
+def _rank(each: Candidate) -> tuple[object, ...]:
     """Of findings that overlap, the longest names the whole, but a person never outranks a rule."""
     is_named = each.kind != REMOVED, each.kind != "person"
     return *is_named, each.end - each.start, each.rule != "known", -_RANKS.get(each.kind, -1), each.score
 
 
-def _settle(field: Field, more: list[Mention], deadline: float | None) -> None:
-    merged: list[Mention] = []
-    best: Mention
+def _settle(field: Field, more: list[Candidate], deadline: float | None) -> None:
+    merged: list[Candidate] = []
+    best: Candidate
     for each in sorted([*field.found, *more]):
         if merged and each.start < merged[-1].end:
             best = max(best, each, key=_rank)  # noqa: F821
-            merged[-1] = best._replace(start=merged[-1].start, end=max(merged[-1].end, each.end))
+            merged[-1] = best.at(merged[-1].start, max(merged[-1].end, each.end))
         else:
             merged.append(best := each)
     field.found = merged
     if field.number is not None:
         field.edits = [Edit(0, len(field.text), merged[0].kind)]
     else:
-        field.edits = fit(field.text, [Span(*each[:3]) for each in merged], deadline)
+        field.edits = fit(field.text, merged, deadline)

@@ -29,8 +29,12 @@ KINDS = (
 )
 
 
-#: A score from which a value goes.
-GOES = 0.5
+# Scores are on Presidio's scale, from 0 to 1.
+WEAK = 0.3  # A shape that other things have too, with nothing around it to tell.
+GOES = 0.5  # From here on, a value goes.
+LIKELY = 0.6  # A telling shape, or a label that has other meanings.
+STRONG = 0.85  # Labelled, asked for, or in a place that holds nothing else.
+CERTAIN = 1.0  # A check digit, an issuer's format, or the user's own rule.
 
 
 class _Span(NamedTuple):
@@ -53,16 +57,20 @@ class Span(_Span):
         return f"{super().__repr__()[:-1]}, rule={self.rule!r}, score={self.score})"
 
 
-class Mention(NamedTuple):
-    """A place where a value is written. By default, one that is known from elsewhere."""
+class Candidate(NamedTuple):
+    """That `text[start:end]` is a value of a kind. By default, one that is known from elsewhere."""
 
     start: int
     end: int
     kind: str
     rule: str = "known"
-    score: float = 0.85
-    form: str = ""  # As a candidate's, or "part" for a first name or a town, which others may share.
+    score: float = STRONG
+    #: Which sort of its kind, as a card's "expiry". A first name or a town, which others share, is a "part".
+    form: str = ""
     signs: int = 0  # Of whose it is.
+
+    def at(self, start: int, end: int) -> "Candidate":
+        return Candidate(start, end, *self[2:])
 
 
 class Entity(NamedTuple):

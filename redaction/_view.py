@@ -15,8 +15,9 @@ from html.entities import html5
 from typing import Protocol
 from urllib.parse import unquote
 
+from redaction import _spoken
 from redaction._literals import beyond_ascii
-from redaction._rules import Parts, numerals
+from redaction._rules import Parts
 
 _P = Parts("escapes")
 _Pieces = tuple["array[int]", "array[int]"]  # Their starts and their ends.
@@ -149,9 +150,9 @@ class View:
             self._peel(_P.COLOUR, lambda _: "")
         if not self.text.isascii() and _P.UNUSUAL.search(beyond_ascii(self.text)):
             self._peel(_P.UNUSUAL, _plain)
-        self.has_numerals = (len(self.text) > 10 or not self.text.isascii()) and numerals.may_be_in(self.text)
+        self.has_numerals = (len(self.text) > 6 or not self.text.isascii()) and _spoken.may_be_in(self.text)
         if self.has_numerals:
-            self._peel(numerals, numerals.in_digits)
+            self._peel(_spoken, _spoken.as_written)
 
     def _peel(self, pattern: _Finder, decode: Callable[[str], str]) -> None:
         layer = Layer(self.text, pattern, decode)

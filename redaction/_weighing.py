@@ -8,11 +8,11 @@ from functools import cache
 from redaction import _doubts, _whose
 from redaction._known import wording
 from redaction._known.people import parts_of
+from redaction._known.renown import Renown, is_given, renown_of
 from redaction._known.words import is_common
-from redaction._names._renown import Renown, is_given, renown_of
 from redaction._rules import either, vocabulary
-from redaction._scan import LIKELY, STRONG, Candidate, Scan
-from redaction._types import GOES, Mention, check, shifted
+from redaction._scan import Scan
+from redaction._types import GOES, LIKELY, STRONG, Candidate, check, shifted
 from redaction._whose import Sign
 
 _DETAILS = frozenset({"email", "phone", "address", "card", "iban", "ssn", "user_id"})
@@ -28,17 +28,17 @@ _BY_LABEL = dict.fromkeys(["first", "last", "first?", "last?", "personal"], Sign
 _BY_LABEL |= {"role": Sign.PERSONAL, "named": Sign.RECORDED}
 _BY_RENOWN: dict[int, int] = {Renown.SHARED: Sign.SHARED, Renown.LISTED: Sign.LISTED}
 
-Weighed = list[tuple[Mention, _doubts.Place]]
+Weighed = list[tuple[Candidate, _doubts.Place]]
 
 
-def weigh(scan: Scan, role: str, tagged: list[Candidate], is_name: Callable[[str], bool]) -> Weighed:
-    """In the order of the text."""
-    text, weighed = scan.text, []
-    if question := scan.context.question:
-        tagged = [*tagged, *_name_in_answer(question, text)]
+def weigh(
+    scan: Scan, role: str, tagged: list[Candidate], is_name: Callable[[str], bool], all_names: bool
+) -> Weighed:
+    """In the order of the text. With `all_names`, what is named after a person goes too."""
+    text, question, weighed = scan.text, scan.question, []
     # A short value under a key was judged with that key, which is not in the text.
-    is_judged = bool(scan.context.label) and role != "schema" and "\n" not in text
-    for start, end, kind, rule, score, form in _doubts.by_their_lists(text, tagged) if tagged else ():
+    is_judged = bool(scan.field) and role != "schema" and "\n" not in text
+    for start, end, kind, rule, score, form, _ in _doubts.by_their_lists(text, tagged):
         check(scan.deadline)
         start, end = _trimmed(text, start, end) if kind == "person" else (start, end)
         if start == end:
@@ -48,17 +48,22 @@ def weigh(scan: Scan, role: str, tagged: list[Candidate], is_name: Callable[[str
             signs = _whose.of_a_name(at, question) | _BY_LABEL.get(form, 0)
             if signs & Sign.CLAIMED:
                 weight = 2
+            elif not all_names and _doubts.is_a_product(at):
+                weighed.append((Candidate(start, end, kind, "product", 0, "", Sign.GOODS), at))
+                continue
             elif score < STRONG and is_given(at.words[0]) and not is_common(at.words[-1]):
                 # The tagger is unsure, and a list speaks for it.
                 weight = 1.5 if signs else 1
         if not is_judged and rule != "answer" and shifted(score, weight) >= GOES:
-            weight -= _DOUBT * (_doubts.is_no_name(at) if kind == "person" else _doubts.is_no_address(at))
+            is_doubted = _doubts.is_no_name(at) if kind == "person" else _doubts.is_no_address(at)
+            is_nobodys = kind == "person" and not (signs or all_names)
+            weight -= _DOUBT * (is_doubted or (is_nobodys and _doubts.is_a_namesake(at)))
         if (score := shifted(score, weight)) >= GOES or signs & Sign.ASSISTANT:
-            weighed.append((Mention(start, end, kind, rule, score, form, signs), at))
+            weighed.append((Candidate(start, end, kind, rule, score, form, signs), at))
     return weighed
 
 
-def add_renown(weighed: Weighed, others: list[Mention], question: str) -> None:
+def add_renown(weighed: Weighed, others: list[Candidate], question: str) -> None:
     """Adds the signs that a name is a well-known person's, unless it is the nearest to a contact detail."""
     weighed.sort(key=lambda pair: pair[0].kind != "person")
     if not (people := [pair for pair in weighed if pair[0].kind == "person"]):
@@ -89,15 +94,17 @@ def _renown(at: _doubts.Place) -> int:
     """Anna-Marie is one given name, and the tagger may take a word along: "Barack Obama Foundation"."""
     parts = parts_of(at.value)
     known = renown_of(parts) if len(parts) == 1 or " " in at.value else 0
-    if not known and len(parts) > 2 and is_common(parts[-1]) and not at.is_name(parts[-1]):
-        known = renown_of(parts[:-1])
+    for rest, other in ((parts[:-1], parts[-1]), (parts[1:], parts[0])) if len(parts) > 2 else ():
+        if not known and is_common(other) and (known := renown_of(rest)) and at.is_name(other):
+            known = 0
     if not known and len(parts) > 2 and renown_of(parts[-1:]) == Renown.LISTED:  # Barack Hussein Obama
         known = renown_of((parts[0], parts[-1]))
     return _BY_RENOWN.get(known, 0)
 
 
 def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
-    """The tagger may take the words beside a name with it: "Hi I am", "Ms", "PIN"."""
+    """The tagger may take the words beside a name with it: "Hi I am", "Ms", "PIN", a possessive's "s"."""
+    start += 2 * (text.startswith(("'s ", "’s "), start - 1, end) and start > 0)
     if " " not in text[start:end] and text[start:end].istitle():
         return start, end
     pieces = list(_PIECE.finditer(text, max(0, start - 12), end))
@@ -110,7 +117,7 @@ def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
     return start, end
 
 
-def _name_in_answer(question: str, answer: str) -> Iterator[Candidate]:
+def name_in_answer(question: str, answer: str) -> Iterator[Candidate]:
     """The tagger, which sees one text at a time, takes "hope winter" for words and "Poppy" for a flower."""
     question = question.rstrip(" *\n")
     if (

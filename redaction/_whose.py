@@ -11,7 +11,8 @@ from redaction._known.words import is_common
 from redaction._literals import Literals
 from redaction._own_text import names_the_assistant
 from redaction._rules import vocabulary
-from redaction._scan import STRONG, Candidate, Context
+from redaction._scan import Scan
+from redaction._types import STRONG, Candidate
 
 
 class Sign:
@@ -26,27 +27,38 @@ class Sign:
     THING = 1 << 6  # Under a label such as "city".
     LISTED = 1 << 7
     SHARED = 1 << 8  # Listed, but many ordinary people have it.
-    OFFICE = 1 << 9  # Introduced as a public person, or the answer to a question of general knowledge.
+    OFFICE = 1 << 9  # Introduced as a public person, cited, or the answer to a question of general knowledge.
     TOPIC = 1 << 10  # Among the words of history, art or sport, in text that is not about its writer.
     TOPICS = 1 << 11
     PEERS = 1 << 12  # The same, among well-known people or very many such words.
     TOLD = 1 << 13  # The assistant brought it up, among well-known people or such words.
     IMPERSONAL = 1 << 14  # A date of birth that may be a fact about whoever was named before it.
+    GOODS = 1 << 15  # Before a word such as "bookcase".
 
 
 _IN_DOUBT = 1.0
 _PRIVATE = {Sign.CLAIMED: 30, Sign.PERSONAL: 7, Sign.RECORDED: 1.5}
 _PUBLIC: dict[int, float] = dict.fromkeys([Sign.ASSISTANT, Sign.APP, Sign.OFFERED], 10)
 _PUBLIC |= {Sign.LISTED: 2, Sign.OFFICE: 1.5, Sign.TOLD: 1.1, Sign.PEERS: 0.75, Sign.SHARED: 0.5}
-_PUBLIC |= {Sign.TOPIC: 0.3, Sign.TOPICS: 0.4}
+_PUBLIC |= {Sign.GOODS: 3, Sign.TOPIC: 0.3, Sign.TOPICS: 0.4}
 PRIVATE = Sign.CLAIMED | Sign.PERSONAL
 RENOWNED = Sign.LISTED | Sign.SHARED | Sign.OFFICE | Sign.TOLD
 #: These count only where a value first appears: the assistant also repeats what the user gave.
 AT_FIRST = Sign.TOLD | Sign.OFFERED
 _NEARBY, _STRETCH, _LONGEST_QUIZ = 160, 500, 400
+_SENTENCE = 8  # In words.
 _NAME_BEFORE = re.compile(r"(?:[A-ZÀ-Þ][^\W\d_]*+\.? ){0,3}\Z")
 _NAME_AFTER = re.compile(r"(?: [A-ZÀ-Þ][^\W\d_]++){0,2}")
 _IN_A_RECORD = re.compile(r"""(?:[:=,] ?["']|[=,\t]|\| )\Z""")
+# What follows a paper's author: "and Tversky (1979)", ", J., Lee, K. (2019)", "et al." or a title.
+_CITED = re.compile(
+    r"(?:\.?,? (?:&|(?:[A-Z]\.-? ?){0,2}[A-Z]\b|[A-Z][\w'’-]{1,20}+|[a-z]{1,3}+(?= [A-Z]))){0,24}?"
+    r"""(?:\.?,? (?:et al\b|\((?:19|20)\d\d[a-z]?[),])|, (?:19|20)\d\d[a-z]?[);]"""
+    r'|(?P<title>\. ["“][^"”\n]{10,200}+["”] [^\n"“]{0,100}?(?:\(|, )(?:19|20)\d\d[).,]))'
+)
+_TITLE_WORD = r"(?:[A-Z][\w'’.]*+|[a-z]{1,3}+)"
+_TITLE_BEFORE = re.compile(rf'(?<=\w )["“*]((?:(?=[A-Z]){_TITLE_WORD} (?:{_TITLE_WORD} ){{0,6}})?)\Z')
+_TITLE_AFTER = re.compile(rf"""((?:['’]s)?(?: {_TITLE_WORD}){{0,6}})[.,!?]?["”*]""")
 _TOLL_FREE = re.compile(
     r"1?8(00|33|44|55|66|77|88)\d{7}|(?:\d\d0?|0)80[08]\d{6,7}|(?:61|91)?1800\d{6,7}|0120\d{6}"
 )
@@ -66,9 +78,11 @@ def of_a_name(at: Place, question: str) -> int:
         return Sign.ASSISTANT
     if before["introduces"] == 0:
         return Sign.PERSONAL if at.role in ("system", "assistant") else Sign.CLAIMED
-    is_mine = 1 <= before["mine"] <= 3 and min(before["about"], before["preposition"]) > before["mine"]
+    is_mine = 1 <= before["mine"] <= 3 and min(before["about?"], before["preposition"]) > before["mine"]
     is_mine |= after["mine"] <= 1 <= after["preposition"] and min(after["relation"], after["served"]) <= 3
-    is_signed = not at.line.strip() and at.text[max(0, at.start - 4) : at.start].rstrip()[-1:] == ","
+    is_mine |= before["relation"] <= 1 and before["mine"] <= 6
+    lead = at.text[max(0, at.start - 6) : at.start]
+    is_signed = not at.line.strip() and lead.rstrip().endswith((",", "--"))
     is_named = (before["introduces?"] == 0 or after["speaking"] == 0) and at.role != "assistant"
     if is_mine or is_signed or is_named or before["served"] <= 1 or before["greeting"] == 0:
         return Sign.PERSONAL
@@ -76,9 +90,13 @@ def of_a_name(at: Place, question: str) -> int:
     asked = asked if asked and not wording.among(asked, "public") else []
     if asked and wording.among(asked, "asks_name"):
         return Sign.PERSONAL
-    is_party = before["about"] > 0 and min(before["dealing"] - 3, after["dealing"]) <= 3
+    is_party = before["about"] > 0 and before["dealing?"] <= (_SENTENCE if before["about?"] else 2)
+    is_party |= before["about?"] > 0 and after["dealing?"] <= _SENTENCE
+    is_party |= before["addressed"] == 0 and ":" in lead
     is_party |= 0 in (before["contacted"], before["served?"], before["title"] + len(at.words) - 1)
     is_asked = bool(asked and wording.among(asked, "name_label", "dealing", "served"))
+    if asked and wording.among(asked, "asks_who") and not wording.among(asked, "about"):
+        is_asked |= bool(wording.among(asked, "me", "mine"))  # "Who should I write to?"
     return Sign.RECORDED * (is_party or is_asked)
 
 
@@ -88,8 +106,9 @@ class Setting:
     def __init__(self, text: str, asked: str) -> None:
         self.asked, self._text = asked, text
         opening = wording.after(asked or text, 0)
-        self.is_a_quiz = opening["quiz"] == 0 and opening["preposition"] != 2
         self._topics = {-1: wording.among(wording.words_of(asked), "public") if asked else set()}
+        is_a_quiz = opening["quiz"] == 0 or (opening["quiz?"] == 0 and self.topics(0) > 0)
+        self.is_a_quiz = is_a_quiz and opening["preposition"] != 2
 
     def topics(self, position: int) -> int:
         """How many different words of public life stand in the stretches around a position."""
@@ -104,7 +123,13 @@ class Setting:
 def of_renown(at: Place, setting: Setting, peers: int, renown: int) -> int:
     """Signs that a name is a well-known person's. `renown` is LISTED, SHARED or none."""
     count, asked = setting.topics(at.start), setting.asked
-    signs = Sign.OFFICE * ((setting.is_a_quiz and at.start < _LONGEST_QUIZ) or at.before["office"] == 0)
+    # "England captain X", or "X, the England captain".
+    is_apposed = at.text.startswith(",", at.end) and at.after["article"] == 0 and at.after["office?"] <= 3
+    has_a_post = len(at.words) > 1 and (at.before["office?"] == 0 or is_apposed)
+    is_credited = at.before["office"] == 0 or bool((has_a_post or _is_in_a_title(at)) and (count or renown))
+    if cited := _CITED.match(at.text, at.end):
+        is_credited |= len(at.words) == 1 or "," in at.value or bool(cited["title"])
+    signs = Sign.OFFICE * (is_credited or (setting.is_a_quiz and at.start < _LONGEST_QUIZ))
     signs |= Sign.TOPIC * (count > 0) | Sign.TOPICS * (count > 1)
     # An essay's own author heads a line, or follows "by".
     if renown or (len(at.words) > 1 and at.line.strip() and at.before["credit"]):
@@ -112,8 +137,17 @@ def of_renown(at: Place, setting: Setting, peers: int, renown: int) -> int:
     signs |= Sign.TOLD * (at.role == "assistant" and (count > 1 or peers > 0))
     if signs:  # They count only in text that is not about its writer or her dealings.
         said = wording.words_of(f"{asked} {at.text[max(0, at.start - _NEARBY) : at.end + _NEARBY]}")
-        signs *= not wording.among(said, "mine" if at.role == "assistant" else "me", "served", "dealing")
+        own = "mine" if is_credited or at.role == "assistant" else "me"  # "Find me films starring"
+        signs *= not wording.among(said, own, "served", "dealing")
     return renown | signs
+
+
+def _is_in_a_title(at: Place) -> bool:
+    """As in "The Seven Husbands of Evelyn Hugo", with its quotes."""
+    if not (opening := _TITLE_BEFORE.search(at.line)):
+        return False
+    closing = _TITLE_AFTER.match(at.text, at.end)
+    return bool(closing and any(map(is_common, f"{opening[1]}{closing[1]}".lower().split())))
 
 
 def in_own_text(name: str, own: str, is_name: Callable[[str], bool], is_sure: bool) -> int:
@@ -135,16 +169,16 @@ def in_own_text(name: str, own: str, is_name: Callable[[str], bool], is_sure: bo
     return Sign.APP * (is_a_word and not any(map(is_name, words)))
 
 
-def of_a_value(text: str, found: Candidate, context: Context) -> int:
+def of_a_value(scan: Scan, role: str, found: Candidate) -> int:
     """Signs for what is no name: a company's own contacts, a public resolver, a fact about somebody."""
     start, end, kind = found[:3]
-    value = text[start:end]
+    text, value = scan.text, scan.text[start:end]
     if kind not in ("national_id", "email", "phone"):
         return Sign.APP * (kind == "ip" and value.lower() in vocabulary("resolver"))
-    lead = f"{context.label} {text[max(0, start - 80) : start]}"
-    is_a_field = bool(context.label or _IN_A_RECORD.search(lead[-3:]))
-    is_on_a_form = context.role != "assistant" and lead.rstrip().endswith(":")
-    if found.form == "date" and not (context.question or is_a_field or is_on_a_form):
+    lead = f"{scan.field} {text[max(0, start - 80) : start]}"
+    is_a_field = bool(scan.field or _IN_A_RECORD.search(lead[-3:]))
+    is_on_a_form = role != "assistant" and lead.rstrip().endswith(":")
+    if found.form == "date" and not (scan.question or is_a_field or is_on_a_form):
         return Sign.IMPERSONAL * (wording.before(text, start).least("me your subject served relation") > 12)
     # A small firm's owner reads its info@ herself, and nobody's own number is toll-free.
     is_toll_free = kind == "phone" and _TOLL_FREE.fullmatch(re.sub(r"\D", "", value))
@@ -155,10 +189,10 @@ def of_a_value(text: str, found: Candidate, context: Context) -> int:
     is_somebodys = (
         min(before["mine"], before["served"], before["your?"] + 2) <= 5 and before["preposition"] > 0
     )
-    if context.role not in ("system", "assistant", "schema"):
+    if role not in ("system", "assistant", "schema"):
         is_somebodys |= is_a_field or (found.score >= STRONG and not mailbox)
     if is_somebodys and min(before["us"], before["role_mailbox"]) > 4:
         return Sign.CLAIMED
     # Of a text that nobody is known to have said, the wording must tell.
-    is_offered = context.role not in ("user", "call") if context.role else mailbox or before["us"] <= 4
+    is_offered = role not in ("user", "call") if role else mailbox or before["us"] <= 4
     return Sign.OFFERED * bool(is_offered)

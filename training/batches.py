@@ -39,7 +39,7 @@ def encode(pieces: Pieces, lexicon: Lexicon, random: np.random.Generator | None 
     first, last = by_character[tokens.starts], by_character[tokens.ends - 1]
     labels = np.where(first & ANY == PERSON, first, last)
     forget = random.random(len(labels)) < np.where(labels & 1, FORGOTTEN / 3, FORGOTTEN) if random else None
-    rows = describe(tokens, lexicon, forget)
+    rows = describe(tokens, lexicon, lexicon.words(tokens), np.arange(len(labels)), forget)
     return Batch(
         torch.from_numpy(rows.astype(np.int64)),
         torch.from_numpy(tokens.kinds != GAP),

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
-from training.graph import Graph
-from training.network import GAIN, LIMIT, STEPS, WIDTH, Network
+from training.network import GAIN, LIMIT, WIDTH, Context, Network
 
 # The tables hold whole numbers up to this, either side of zero, so that two fit in a byte.
 LEVELS = 7
@@ -43,8 +42,36 @@ def _planes(numbers: Any) -> Any:
     return numbers.astype("<u4").view(np.uint8).T.copy()
 
 
-class _Graph(Graph):
-    def linear(self, codes: str, step: float, zero: int, weight: Any, bias: Any) -> str:
+class Graph:
+    """The layers of a Context. Every scale is fixed, so that no text's result depends on its batch."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        # The input has the high half of every byte first, and then the low halves.
+        entry = torch.cat([context.entry.weight[:, ::2], context.entry.weight[:, 1::2]], 1)
+        self.state = self.linear("inputs", entry * GAIN, context.entry.bias * GAIN, 1 / LEVELS, LEVELS)
+        for reach, layer in zip(context.steps, context.layers, strict=True):
+            codes = self.add("Concat", np.zeros((1, context.width), np.uint8), self.codes(), axis=0)
+            near = self.add("Flatten", self.add("Gather", codes, f"near{reach}"))
+            self.state = self.add("Add", self.state, self.linear(near, layer.weight, layer.bias))
+
+    def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                self._constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(self._constants)}"))
+            names.append(value if isinstance(value, str) else self._constants[-1].name)
+        self._nodes.append(
+            helper.make_node(operator, names, [output := f"n{len(self._nodes)}"], **attributes)
+        )
+        return output
+
+    def codes(self) -> str:
+        return self.add("QuantizeLinear", self.state, np.float32(LIMIT / 255), np.uint8(0))
+
+    def linear(self, codes: str, weight: Any, bias: Any, step: float = LIMIT / 255, zero: int = 0) -> str:
         """Weights keep to 7 bits, because processors without VNNI add pairs of products in 16."""
         weight, bias = weight.detach().numpy().T, bias.detach().numpy()
         scales = np.abs(weight).max(0) / 63
@@ -52,29 +79,19 @@ class _Graph(Graph):
         inputs = (codes, whole, np.float32(step), scales, np.uint8(zero), np.zeros_like(whole[0]), bias)
         return self.add("MatMulIntegerToFloat", *inputs, domain="com.microsoft")
 
+    def model(self, chances: str) -> bytes:
+        context, describe = self._context, helper.make_tensor_value_info
+        inputs = [describe("inputs", TensorProto.UINT8, ["tokens", context.entry.in_features])]
+        inputs += [describe(f"near{n}", TensorProto.INT64, ["tokens", 3]) for n in sorted(set(context.steps))]
+        output = describe(chances, TensorProto.FLOAT, ["tokens", context.exit.out_features])
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        body = helper.make_graph(self._nodes, "tagger", inputs, [output], self._constants)
+        return bytes(helper.make_model(body, opset_imports=opsets, ir_version=8).SerializeToString())
+
 
 def _graph(network: Network) -> bytes:
-    """Every scale is fixed, so that a text's result cannot depend on what else is in its batch."""
-    graph, context, step = _Graph(), network.context, LIMIT / 255
-    # The input has the high half of every byte first, and then the low halves.
-    entry = torch.cat([context.entry.weight[:, ::2], context.entry.weight[:, 1::2]], 1)
-    state = graph.linear("inputs", 1 / LEVELS, LEVELS, entry * GAIN, context.entry.bias * GAIN)
-    blank = np.zeros((1, WIDTH), np.uint8)
-    for reach, layer in zip(STEPS, context.layers, strict=True):
-        codes = graph.add("QuantizeLinear", state, np.float32(step), np.uint8(0))
-        near = graph.add("Gather", graph.add("Concat", blank, codes, axis=0), f"near{reach}")
-        change = graph.linear(graph.add("Flatten", near), step, 0, layer.weight, layer.bias)
-        state = graph.add("Add", state, change)
-    weight, bias = (part.detach().numpy() for part in (context.exit.weight, context.exit.bias))
-    bias = bias + np.log(ODDS, dtype=np.float32)
-    state = graph.add("LayerNormalization", state, np.ones(WIDTH, np.float32))
-    chances = graph.add("Softmax", graph.add("Gemm", state, weight, bias, transB=1))
-    inputs = [
-        helper.make_tensor_value_info("inputs", TensorProto.UINT8, ["tokens", context.entry.in_features])
-    ]
-    inputs += [
-        helper.make_tensor_value_info(f"near{n}", TensorProto.INT64, ["tokens", 3])
-        for n in sorted(set(STEPS))
-    ]
-    output = helper.make_tensor_value_info(chances, TensorProto.FLOAT, ["tokens", len(bias)])
-    return graph.model(inputs, output)
+    graph = Graph(network.context)
+    weight, bias = (part.detach().numpy() for part in network.context.exit.parameters())
+    state = graph.add("LayerNormalization", graph.state, np.ones(WIDTH, np.float32))
+    scores = graph.add("Gemm", state, weight, bias + np.log(ODDS, dtype=np.float32), transB=1)
+    return graph.model(graph.add("Softmax", scores))

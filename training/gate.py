@@ -1,93 +1,93 @@
-"""Fits the gate to the shipped tagger: `python -m training.gate`. It takes a few minutes, and no torch.
+"""Fits the gate to the shipped tagger: `python -m training.gate`. It takes about ten minutes.
 
-The gate is a network a fortieth the tagger's size, which learns where the tagger finds anything.
+The gate is a network a fifteenth the tagger's size, which learns the tagger's answers from whole words alone.
 """
 
 import argparse
+import json
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from random import Random
+from uuid import UUID
 
 import numpy as np
-from onnx import TensorProto, helper
+import torch
+from torch.nn import functional
 
-from redaction._names._features import DIGIT, GAP, LATIN, SEPARATOR, SHAPES, Tokens
+from redaction._names._features import GAP, SEPARATOR, Tokens
 from redaction._names._spans import BATCH
 from redaction._names._store import GATE_FILE, SHIPPED, SMALL_FILE
-from redaction._names._tagger import ADDRESS, GATE_REACH, PERSON, SmallTagger
+from redaction._names._tagger import SmallTagger
 from training import dictionaries
+from training.batches import TOKENS
 from training.corpora import DATA, read_sources
-from training.graph import Graph
+from training.export import LEVELS, Graph
 from training.mixture import texts
+from training.network import LIMIT, Context
 
-EACH, HIDDEN, WINDOW = 24, 48, 2 * GATE_REACH + 1
-#: The share of the tagger's likely words that the gate passes. Their neighbours bring in most others.
-PASSED = 0.995
+WIDTH, STEPS = 48, (1, 2, 4)
 
 
-def examples(tagger: SmallTagger, data: Path, characters: int, seed: int) -> tuple[Any, ...]:
-    """The gate's two inputs, how likely the tagger finds each token, and which are the gate's to judge."""
-    rows = (
-        "".join(text for text, _ in row)
-        for row in texts(read_sources(data / "train"), dictionaries.collect(data), None, seed)
-    )
-    rows = (row[:BATCH] for row in rows if sum(letter > "\u0370" for letter in row[:40]) < 4)
+def _rows(data: Path, seed: int) -> Iterator[str]:
+    """The tagger's own mixture, in Latin letters, and the ids and dates that tools' results are full of."""
+    random = Random(seed)
+    for pieces in texts(read_sources(data / "train"), dictionaries.collect(data), None, seed):
+        row = "".join(text for text, _ in pieces)[:BATCH]
+        if sum(letter > "\u0370" for letter in row[:40]) < 4:
+            yield row
+        if random.random() < 0.01:
+            bits, day = random.getrandbits(128), f"20{random.randrange(30):02}-0{random.randint(1, 9)}-11"
+            values = [f"{bits:x}"[: random.randint(7, 32)], str(UUID(int=bits)), day, f"{day}T10:42:07Z"]
+            values += [
+                random.randrange(10**6),
+                round(random.uniform(0, 999), 2),
+                f"AB-{bits % 9999}",
+                row[:40],
+            ]
+            keys = random.sample(["id", "at", "ref", "total", "hash", "code", "note", "status", "count"], 5)
+            yield json.dumps({key: random.choice(values) for key in keys})
+
+
+def examples(tagger: SmallTagger, rows: Iterator[str], count: int) -> list[torch.Tensor]:
+    """For so many tokens: the gate's input, whether it is text, and the tagger's chances."""
     columns = []
-    while characters > 0:
-        text = SEPARATOR + SEPARATOR.join(islice(rows, 6)) + SEPARATOR
-        characters -= len(text)
-        tokens = Tokens(text)
-        chances = tagger.run(tokens, np.flatnonzero(tokens.kinds != GAP))
-        likely = np.maximum(chances[:, PERSON], chances[:, ADDRESS] - 0.3)
-        columns.append((*tagger.glance(tokens), likely, np.isin(tokens.kinds, (DIGIT, LATIN))))
-    return tuple(map(np.concatenate, zip(*columns, strict=True)))
+    while count > 0:
+        tokens = Tokens(SEPARATOR + SEPARATOR.join(islice(rows, 7)) + SEPARATOR)
+        words, solid = tagger.lexicon.words(tokens), tokens.kinds != GAP
+        chances = np.zeros((len(words), 2), np.float32)
+        chances[solid] = tagger.read(tokens, words, np.flatnonzero(solid))
+        # As the layers have them: each byte's high half, and then its low one.
+        inputs = np.stack(np.split(tagger.inputs(words, tokens.looks), 2, 1), 2).reshape(len(words), -1)
+        columns.append((inputs, solid[:, None], chances))
+        count -= len(words)
+    return [torch.from_numpy(np.concatenate(column)) for column in zip(*columns, strict=True)]
 
 
-def forward(weights: list[Any], meanings: Any, shapes: Any, places: Any) -> tuple[Any, ...]:
-    entry, by_shape, mix, bias, leave, offset = weights
-    window = places[:, None] + np.arange(-GATE_REACH, GATE_REACH + 1)
-    inputs = (meanings[window.ravel()].astype(np.float32) - 7) / 7
-    each = np.maximum(inputs @ entry + by_shape[shapes[window.ravel()]], 0)
-    hidden = np.maximum(each.reshape(len(places), -1) @ mix + bias, 0)
-    return inputs, shapes[window.ravel()], each, hidden, hidden @ leave + offset
+def fit(inputs: torch.Tensor, solid: torch.Tensor, chances: torch.Tensor, steps: int) -> Context:
+    gate = Context(inputs.shape[1], WIDTH, STEPS, 2)
+    matrices = [layer.weight for layer in (gate.entry, *gate.layers)]
+    optimisers = (
+        torch.optim.Muon(matrices, lr=8e-3, weight_decay=0.01, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW([p for p in gate.parameters() if all(p is not m for m in matrices)], lr=8e-3),
+    )
+    schedules = [torch.optim.lr_scheduler.LinearLR(each, 1, 0, steps) for each in optimisers]
+    for start in torch.randint(len(inputs) - TOKENS, (steps,)).tolist():
+        batch = slice(start, start + TOKENS)
+        with torch.autocast("cpu", torch.bfloat16):
+            state = gate((inputs[batch].bfloat16() - LEVELS) / LEVELS, solid[batch].bfloat16())
+            odds = gate.exit(functional.hardtanh(state, 0, LIMIT)).float()
+        functional.binary_cross_entropy_with_logits(odds, chances[batch], solid[batch].float()).backward()
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            schedule.step()
+        gate.zero_grad()
+    return gate
 
 
-def fit(meanings: Any, shapes: Any, likely: Any, places: Any, steps: int, seed: int) -> list[Any]:
-    """Adam, on the logistic loss."""
-    rng = np.random.default_rng(seed)
-    sizes = [(meanings.shape[1], EACH), (SHAPES, EACH), (WINDOW * EACH, HIDDEN), (HIDDEN,), (HIDDEN,), (1,)]
-    weights = [rng.normal(0, 0.1, size).astype(np.float32) for size in sizes]
-    means, squares = ([np.zeros_like(each) for each in weights] for _ in range(2))
-    for step in range(steps):
-        batch = rng.choice(places, 512)
-        inputs, rows, each, hidden, odds = forward(weights, meanings, shapes, batch)
-        error = 0.5 + np.tanh(odds / 2) / 2 - np.minimum(likely[batch] * 5, 1)
-        by_hidden = np.outer(error, weights[4]) * (hidden > 0)
-        by_each = (by_hidden @ weights[2].T).reshape(each.shape) * (each > 0)
-        cells = (rows[:, None] * EACH + np.arange(EACH)).ravel()
-        by_shape = np.bincount(cells, by_each.ravel(), SHAPES * EACH).reshape(SHAPES, EACH)
-        by_mix = each.reshape(len(batch), -1).T @ by_hidden
-        slopes = [inputs.T @ by_each, by_shape, by_mix, by_hidden.sum(0), error @ hidden, error.sum()]
-        for weight, mean, square, slope in zip(weights, means, squares, slopes, strict=True):
-            mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope**2 - square)
-            weight -= 0.004 * (1 - step / steps) * mean / (np.sqrt(square) + 1e-6)
-    return weights
-
-
-def export(weights: list[Any], threshold: float, path: Path) -> None:
-    entry, by_shape, mix, bias, leave, offset = weights
-    graph = Graph()
-    each = graph.add("MatMul", graph.add("Cast", "meanings", to=TensorProto.FLOAT), entry / 7)
-    each = graph.add("Relu", graph.add("Add", each, graph.add("Gather", by_shape - entry.sum(0), "shapes")))
-    image = graph.add("Unsqueeze", graph.add("Transpose", each), np.array([0]))
-    hidden = graph.add("Relu", graph.add("Conv", image, mix.reshape(WINDOW, EACH, HIDDEN).T.copy(), bias))
-    odds = graph.add("Add", graph.add("MatMul", leave, hidden), offset - np.float32(threshold))
-    inputs = [
-        helper.make_tensor_value_info("meanings", TensorProto.UINT8, ["tokens", len(entry)]),
-        helper.make_tensor_value_info("shapes", TensorProto.INT64, ["tokens"]),
-    ]
-    path.write_bytes(graph.model(inputs, helper.make_tensor_value_info(odds, TensorProto.FLOAT, None)))
+def export(gate: Context, path: Path) -> None:
+    graph = Graph(gate)
+    path.write_bytes(graph.model(graph.add("Sigmoid", graph.linear(graph.codes(), *gate.exit.parameters()))))
 
 
 def main() -> None:
@@ -96,15 +96,11 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=SHIPPED, help="the folder that holds the tagger")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    meanings, shapes, likely, judged = examples(
-        SmallTagger(args.output / SMALL_FILE), args.data, 12_000_000, args.seed
-    )
-    held, places = np.split(np.flatnonzero(judged), [100_000])
-    weights = fit(meanings, shapes, likely, places, 24_000, args.seed)
-    odds = forward(weights, meanings, shapes, held)[-1]
-    threshold = float(np.quantile(odds[likely[held] > 0.3], 1 - PASSED))
-    export(weights, threshold, args.output / GATE_FILE)
-    print(f"Wrote {args.output / GATE_FILE}, which passes {(odds > threshold).mean():.0%} of such words")
+    torch.set_num_threads(1)
+    torch.manual_seed(args.seed)
+    learned = examples(SmallTagger(args.output / SMALL_FILE), _rows(args.data, args.seed), 16_000_000)
+    export(fit(*learned, steps=20_000), args.output / GATE_FILE)
+    print(f"Wrote {args.output / GATE_FILE}")
 
 
 if __name__ == "__main__":

@@ -49,23 +49,24 @@ class Meanings(nn.Module):
 class Context(nn.Module):
     """Residual convolutions over a row of tokens. Normalising between them would take a fifth more time."""
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: int, width: int, steps: tuple[int, ...], outputs: int) -> None:
         super().__init__()
-        self.entry = nn.Linear(ENTRIES * MEANING + SPELLINGS * SPELLING, WIDTH)
-        self.layers = nn.ModuleList(nn.Linear(3 * WIDTH, WIDTH) for _ in STEPS)
-        self.exit = nn.Linear(WIDTH, CLASSES)
+        self.width, self.steps = width, steps
+        self.entry = nn.Linear(inputs, width)
+        self.layers = nn.ModuleList(nn.Linear(3 * width, width) for _ in steps)
+        self.exit = nn.Linear(width, outputs)
 
     def forward(self, inputs: Tensor, solid: Tensor) -> Tensor:
-        state = self.entry(inputs) * GAIN
-        for step, layer in zip(STEPS, self.layers, strict=True):
+        """What `exit` reads."""
+        state: Tensor = self.entry(inputs) * GAIN
+        for step, layer in zip(self.steps, self.layers, strict=True):
             seen = functional.hardtanh(state, 0, LIMIT) * solid
             # As an image one token high, with its channels last, nothing needs copying.
-            image = seen.view(1, 1, -1, WIDTH).permute(0, 3, 1, 2)
-            kernel = layer.weight.view(WIDTH, 1, 3, WIDTH).permute(0, 3, 1, 2)
+            image = seen.view(1, 1, -1, self.width).permute(0, 3, 1, 2)
+            kernel = layer.weight.view(self.width, 1, 3, self.width).permute(0, 3, 1, 2)
             change = functional.conv2d(image, kernel, layer.bias, padding=(0, step), dilation=(1, step))
-            state = state + change.permute(0, 2, 3, 1).view(-1, WIDTH)
-        scores: Tensor = self.exit(functional.layer_norm(state, (WIDTH,)))
-        return scores
+            state = state + change.permute(0, 2, 3, 1).view(-1, self.width)
+        return state
 
 
 class Network(nn.Module):
@@ -74,7 +75,7 @@ class Network(nn.Module):
         self.meanings = Meanings(knowledge)
         self.spellings = nn.Embedding(SPELLING_ROWS, SPELLING)
         nn.init.normal_(self.spellings.weight, std=0.03)
-        self.context = Context()
+        self.context = Context(ENTRIES * MEANING + SPELLINGS * SPELLING, WIDTH, STEPS, CLASSES)
 
     def forward(self, rows: Tensor, solid: Tensor) -> Tensor:
         count = len(rows)
@@ -88,7 +89,8 @@ class Network(nn.Module):
             spellings = torch.cat([spellings[:, :3], spellings[:, 3:] * _keep(0.4, count, 1, 1)], 1)
             meanings = meanings * _thin(0.1, count, ENTRIES, MEANING)
         inputs = torch.cat([meanings.flatten(1), spellings.flatten(1)], 1)
-        scores: Tensor = self.context(inputs, solid.bfloat16()[:, None])
+        state = self.context(inputs, solid.bfloat16()[:, None])
+        scores: Tensor = self.context.exit(functional.layer_norm(state, (WIDTH,)))
         return scores.float()
 
 

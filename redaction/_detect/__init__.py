@@ -10,7 +10,8 @@ from redaction._missed import KIND as REMOVED
 from redaction._options import Options
 from redaction._placeholders import pattern_for
 from redaction._rules import Parts, Rule, running
-from redaction._scan import MASK, WEAK, Candidate, Context, Scan
+from redaction._scan import MASK, Scan
+from redaction._types import WEAK, Candidate
 from redaction._view import Layer, View
 
 _P = Parts("secrets")
@@ -34,14 +35,14 @@ class Proposer:
         self._rules = {rule for rule in running() if rule.read and rule.kind in {"", *options.enabled}}
         self._placeholder = pattern_for(options.known | {REMOVED})
 
-    def read(self, text: str, context: Context, deadline: float | None) -> Scan:
+    def read(self, text: str, role: str, label: str, question: str, deadline: float | None) -> Scan:
         """The text without its escapes, and with its placeholders masked."""
         view = View(text)
         readable = view.text.replace(MASK, " ")
         if "[redacted:" in readable:
             readable = self._placeholder.sub(lambda match: MASK * len(match[0]), readable)
-        scan = Scan(readable, view, context.label, deadline)
-        scan.role, scan.question = context.role, context.question
+        scan = Scan(readable, view, label, deadline)
+        scan.role, scan.question = role, question
         return scan
 
     def propose(self, scan: Scan) -> list[Candidate]:
@@ -53,7 +54,7 @@ class Proposer:
             found += controls.find(scan) if scan.role == "call" else answers.find(scan)
         if MASK in text or "redacted" in text or "REDACTED" in text:
             found = [
-                each._replace(start=piece.start(), end=piece.end())
+                each.at(*piece.span())
                 for each in (*found, *self._disguised(scan))
                 for piece in _UNMASKED.finditer(text, each.start, each.end)
                 if piece.span() == each[:2] or _WORD.search(piece[0])
@@ -72,13 +73,9 @@ class Proposer:
         }
         return list(best.values())
 
-    def left_open(self, scan: Scan) -> str:
-        """The sensitive fields that a page shows: the `question` under which to read the calls after it."""
-        return controls.shown(scan)
-
     def _by_rules(self, scan: Scan) -> list[Candidate]:
         found: list[Candidate] = []
-        for rule in scan.pick():
+        for rule in scan.picked:
             if rule in self._rules:
                 found += _reader(rule)(scan, rule)
         if scan.field:
@@ -90,8 +87,7 @@ class Proposer:
         bare = Layer(scan.text, _P.DISGUISE, self._undress)
         if bare.text != scan.text:
             for each in self._by_rules(Scan(bare.text, None, scan.field, scan.deadline)):
-                start, end = bare.offsets.to_old(each.start, each.end)
-                yield each._replace(start=start, end=end)
+                yield each.at(*bare.offsets.to_old(each.start, each.end))
 
     def _undress(self, piece: str) -> str:
         inside = _P.DRESS.sub("", piece)

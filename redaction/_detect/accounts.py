@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from redaction._detect import columns, presidio
 from redaction._rules import Parts, Rule, mention
-from redaction._scan import CERTAIN, LIKELY, STRONG, Candidate, Scan
-from redaction._types import check
+from redaction._scan import Scan
+from redaction._types import CERTAIN, LIKELY, STRONG, Candidate, check
 
 _P = Parts("accounts")
 _GROUP = re.compile(r"\d+")

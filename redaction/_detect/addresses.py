@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from redaction._detect.address_parts import beginning, ending
 from redaction._known.words import is_common
 from redaction._rules import Parts, Rule, compiled, vocabulary
-from redaction._scan import WEAK, Candidate, Scan
+from redaction._scan import Scan
+from redaction._types import WEAK, Candidate
 
 _P = Parts("addresses")
 
@@ -44,6 +45,12 @@ def is_no_street(text: str, start: int, end: int) -> bool:
         and not ending(text, end)[1]
         and not _P.HAS_POSTCODE.search(text, start + 5, end)
     )
+
+
+def is_promised(text: str, start: int, end: int) -> bool:
+    """Whether the words before a place lead to one, or a town or a postcode goes with it."""
+    is_led = _P.LEADS_TO_PLACE.search(text, max(0, start - 20), start) or _P.ENDS_PLACE.match(text, end)
+    return bool(is_led or _P.HAS_POSTCODE.search(text, start + 5, end))
 
 
 def starting_at(text: str, position: int) -> tuple[int, int] | None:
@@ -127,7 +134,7 @@ def _is_english_street(scan: Scan, start: int, end: int) -> bool:
     is_title = is_sure and len(name) > 1 and name[0].istitle() and name[0].lower() in vocabulary("the")
     if is_title or _has_no_name(name[-1:]) or all(_has_no_name([word.lower()]) for word in name):
         return False
-    is_led = bool(_P.LEADS_TO_PLACE.search(scan.before(start, 20)) or _P.ENDS_PLACE.match(text, end))
+    is_led = is_promised(text, start, end)
     is_plain = vocabulary("plain_street").get(suffix.lower())
     if name[0].islower() and name[0][0].isalpha():
         return not _has_no_name(name) and (is_led or bool(is_plain))

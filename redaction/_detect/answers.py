@@ -8,7 +8,8 @@ from redaction._detect.field_names import Secrecy
 from redaction._detect.secret_values import is_plain_word, is_secret, several_words, stands_out
 from redaction._known.words import is_common
 from redaction._rules import Parts, Rule, mention, vocabulary
-from redaction._scan import LIKELY, STRONG, WEAK, Candidate, Scan
+from redaction._scan import Scan
+from redaction._types import LIKELY, STRONG, WEAK, Candidate
 
 _P, _PLACES = Parts("answers"), Parts("places")
 _LONGEST_QUESTION, _LONGEST_ANSWER = 2000, 400
@@ -35,7 +36,7 @@ def find(scan: Scan) -> Iterator[Candidate]:
         yield Candidate(*value.span(1), "credential", "places: A Secret printed by a template", STRONG)
     question, has_digits = Scan(scan.question[-_LONGEST_QUESTION:]), bool(_P.DIGIT.search(text))
     taken: list[Candidate] = []
-    for rule, hits in question.pick(signs=False).items():
+    for rule, hits in question.by_words().items():
         is_numeric = rule.pattern or rule.name == "address"
         if rule.file not in ("answers", "labels") or (is_numeric and not has_digits):
             continue
@@ -54,7 +55,9 @@ def find(scan: Scan) -> Iterator[Candidate]:
 
 def _asking(scan: Scan, rule: Rule, asked: Scan, start: int, end: int, sure: bool) -> str:
     """The sentence around a label, if it asks. A code that was sent, or a tool's prompt, asks for itself."""
-    if not sure and not (rule.context and labels.weigh(asked, rule, start, end, sure) > WEAK):
+    # An expiry that somebody is asked for is a card's, unless the question says whose else.
+    needed = WEAK if rule.form == "expiry" else LIKELY
+    if not sure and not (rule.context and labels.weigh(asked, rule, start, end, sure) >= needed):
         return ""
     if rule.kind == "address" and addresses.is_not_postal(asked.before(start, 12)):
         return ""

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from redaction._detect import columns, presidio
 from redaction._rules import Parts, Rule, mention, vocabulary
-from redaction._scan import STRONG, Candidate, Scan
-from redaction._types import check
+from redaction._scan import Scan
+from redaction._types import STRONG, Candidate, check
 
 _P = Parts("contact")
 # Where a national number of no telling layout is looked up, after a word such as "reach".

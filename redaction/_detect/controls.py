@@ -2,27 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from redaction._detect import fields
-from redaction._rules import Parts, Rule, compiled, rules
-from redaction._scan import Candidate, Scan
+from redaction._rules import Parts, Rule, compiled, rule_named
+from redaction._scan import Scan
 from redaction._structure import Field
 from redaction._structure.records import cleaned
+from redaction._types import Candidate
 
 _P = Parts("fields")
+_RULE = rule_named("fields", "Typed into a field by its reference")
 _MOST = 16
-
-
-@cache
-def _rule() -> Rule:
-    return next(rule for rule in rules("fields") if rule.read == "controls.in_one_text")
 
 
 def _sensitive(scan: Scan) -> dict[str, str]:
     """By its reference, the label of each field whose value would go."""
     found: dict[str, str] = {}
-    for start, end in scan.matches(_rule()):
+    for start, end in scan.matches(_RULE):
         line = scan.line_before(start, 80) + scan.text[start : end + 240].partition("\n")[0]
         names = [*_P.CONTROL_NAME.findall(line), *_P.NAME_ABOVE.findall(scan.before(start, 120))]
         label = next(filter(fields.is_telling, (cleaned("".join(name)) for name in names)), "")
@@ -34,8 +30,8 @@ def _sensitive(scan: Scan) -> dict[str, str]:
 
 
 def shown(scan: Scan) -> str:
-    """A line for each sensitive field. A page that has none replaces those of the page before."""
-    if _rule() not in (scan.picked or scan.pick()):
+    """A line for each sensitive field, under which to read later calls. A page with none clears them."""
+    if _RULE not in scan.picked:
         return ""
     lines = [f"{reference} {label}" for reference, label in _sensitive(scan).items()]
     return "\n".join(lines) or ("-" if _P.REFERENCE.search(scan.text) else "")
@@ -50,7 +46,7 @@ def in_one_text(scan: Scan, rule: Rule) -> Iterator[Candidate]:
 
 
 def _typed(scan: Scan, labels: dict[str, str]) -> Iterator[Candidate]:
-    text, rule = scan.text, _rule()
+    text, rule = scan.text, _RULE
     typed: list[Field] = []
     for start, end in scan.matches(rule, rule.near) if labels else ():
         if label := labels.get(re.findall(r"\w+", text[start:end])[-1]):

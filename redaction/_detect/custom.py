@@ -8,8 +8,8 @@ import re2
 
 from redaction._literals import Literals, fold
 from redaction._options import Options, kind_of_entity
-from redaction._scan import CERTAIN, LIKELY, Candidate, Scan, trigger
-from redaction._types import check
+from redaction._scan import Scan, trigger
+from redaction._types import CERTAIN, LIKELY, Candidate, check
 from redaction._view import View
 
 Detector = Callable[[Scan], Iterator[Candidate]]

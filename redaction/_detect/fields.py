@@ -10,10 +10,10 @@ from redaction._detect.address_parts import town_at
 from redaction._detect.field_names import secrecy, split
 from redaction._detect.secret_values import in_field, is_stand_in
 from redaction._rules import Parts, Rule, mention, vocabulary
-from redaction._scan import LIKELY, MASK, STRONG, WEAK, Candidate, Scan
+from redaction._scan import MASK, Scan
 from redaction._structure import Field, Form, commands, kubernetes
 from redaction._structure.parsed import SEALED
-from redaction._types import check
+from redaction._types import LIKELY, STRONG, WEAK, Candidate, check
 
 _P = Parts("fields")
 _NEAR = 200

@@ -7,7 +7,8 @@ from redaction._detect.field_names import Secrecy
 from redaction._detect.secret_values import is_secret
 from redaction._randomness import HEX, UUID, is_jumble, looks_random, word_share
 from redaction._rules import Parts, Rule
-from redaction._scan import Candidate, Scan
+from redaction._scan import Scan
+from redaction._types import Candidate
 
 _P = Parts("secrets")
 

@@ -8,9 +8,12 @@ import re2
 
 from redaction._randomness import UUID, is_wordy, word_share
 from redaction._rules import Parts, Rule, compiled, expand, rules
-from redaction._scan import Candidate, Scan, trigger
+from redaction._scan import Scan, nearest_first, trigger
+from redaction._types import Candidate, check
 
 _P = Parts("secrets")
+# A key in a URL or with marks in it reaches past its long token.
+_MARGIN = 256
 
 
 @cache
@@ -34,7 +37,11 @@ def _issuers() -> Any:
 def find(scan: Scan, rule: Rule) -> Iterator[Candidate]:
     """One automaton runs all formats. Only a key that it finds is asked whose it is."""
     text, done = scan.text, 0
-    for start, end in scan.hits(_any_key(rule.check == "marked")):
+    [(first, last, _)] = scan.picked[rule] or [(0, len(text), True)]
+    first = max(0, first - _MARGIN)
+    for match in nearest_first(_any_key(rule.check == "marked"), scan.plain[first : last + _MARGIN]):
+        check(scan.deadline)
+        start, end = first + match.start(), first + match.end()
         if end <= done or (not rule.check and _is_chance_match(scan, start, end)):
             continue
         rest = _P.FORMAT_REST.match(text, end)

@@ -8,7 +8,8 @@ from redaction._detect import presidio
 from redaction._detect.accounts import rest_of_card
 from redaction._detect.field_names import split
 from redaction._rules import Parts, Rule, mention, rules, vocabulary
-from redaction._scan import LIKELY, STRONG, WEAK, Candidate, Scan
+from redaction._scan import Scan
+from redaction._types import LIKELY, STRONG, WEAK, Candidate
 
 _P = Parts("labels")
 
@@ -100,7 +101,8 @@ def find(scan: Scan, rule: Rule) -> Iterator[Candidate]:
         if not tail or (tail.lastgroup and not vocabulary("label_tail").keys() >= set(split(tail[0]))):
             continue
         spans = [*_after(text, tail.end(), rule, sure)] or _before(text, start, rule, sure)
-        if rule.reach and sure and (text[start:end].isupper() or _P.OWNED.search(scan.before(start, 24))):
+        is_owned = rule.reach and (text[start:end].isupper() or _P.OWNED.search(scan.before(start, 24)))
+        if is_owned and sure and not _P.NUMBERED.match(text, end):
             left, done = max(done, start - rule.reach[0]), end + rule.reach[1]
             spans += loose_numbers(text, left, done, _P.LOOSE_PIN)
         is_key = text[start:end] in vocabulary("no_field") and text[end : end + 1] in "\"'="
@@ -108,7 +110,10 @@ def find(scan: Scan, rule: Rule) -> Iterator[Candidate]:
         for left, right in spans if score else ():
             # A day with no year is anybody's birthday, unless it is labelled or the speaker's own.
             is_day = rule.form == "date" and not _P.YEAR.search(text[left:right])
-            if is_day and ":" not in text[end:left] and not scan.mentions("speaker", start, start, 40):
+            is_day = is_day and ":" not in text[end:left] and not scan.mentions("speaker", start, start, 40)
+            # A confirmation code with letters in it is a booking's.
+            is_lettered = rule.form == "pin" and not sure and text[left:right].isupper()
+            if is_day or (is_lettered and mention("thing").search(text, max(0, start - 24), end)):
                 yield rule.at(left, right, WEAK)
             # A weak label is enough for a code that stands right after it.
             elif (

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator
 
 from redaction._detect.field_names import Secrecy, secrecy
 from redaction._detect.logins import is_login, is_personal, is_said_login
-from redaction._detect.secret_values import cookies, is_plain_word, is_secret, stands_out
+from redaction._detect.secret_values import cookies, is_a_phrase, is_plain_word, is_secret, stands_out
+from redaction._known.renown import is_given
 from redaction._known.words import is_common
 from redaction._randomness import looks_random
 from redaction._rules import Parts, Rule, compiled, mention
-from redaction._scan import Candidate, Scan
+from redaction._scan import Scan
 from redaction._structure.values import argument, bare
+from redaction._types import Candidate
 
 _P = Parts("places")
 _REACH = 300
@@ -42,7 +44,7 @@ _CHECKS: dict[str, Callable[[str, str], object]] = {
     "password": lambda value, _: _is_password(value),
     # A word is a password only where a device's setting could end, and not in a sentence about one.
     "device": lambda value, rest: (
-        _is_password(value)
+        (_is_password(value) or is_a_phrase(value))
         and not _P.SETTING_WORD.fullmatch(value)
         and (not value.replace("-", "").isalpha() or (_P.ENDS_SETTING.match(rest) and is_plain_word(value)))
     ),
@@ -61,7 +63,11 @@ _CHECKS: dict[str, Callable[[str, str], object]] = {
     "said": lambda value, _: is_said_login(value) and not _P.PARTICIPLE.search(value),
     "numbered": lambda value, rest: rest[:1] not in ("(", "=", "[", "@") and is_personal(value),
     "profile": lambda value, _: is_login(value.replace("/", ".")),
-    "page": lambda value, _: is_personal(value.partition(".bsky")[0].replace("-", "_")),
+    # A firm's page has a short name, and people must glue words together.
+    "page": lambda value, _: (
+        is_personal(value := value.partition(".bsky")[0].replace("-", "_")) or (value[9:] and is_login(value))
+    ),
+    "named": lambda value, _: is_given(re.split("[._]", value)[0]),
     "handle": lambda value, rest: rest[:1] not in ("(", "/") and is_login(value),
 }
 

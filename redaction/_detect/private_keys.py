@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from redaction._randomness import word_share
 from redaction._rules import Parts, Rule
-from redaction._scan import Candidate, Scan
-from redaction._types import check
+from redaction._scan import Scan
+from redaction._types import Candidate, check
 
 _P = Parts("secrets")
 _LONGEST_BLOCK, _LONGEST_LINE = 20_000, 400

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from redaction._detect.field_names import Secrecy
 from redaction._detect.secret_values import has_grammar, is_plain_word, is_secret, several_words, stands_out
 from redaction._rules import Parts, Rule, compiled, vocabulary
-from redaction._scan import LIKELY, Candidate, Scan
+from redaction._scan import Scan
 from redaction._structure.values import QUOTES, bare, quoted
+from redaction._types import LIKELY, Candidate
 
 _P = Parts("secrets")
 
@@ -61,7 +62,7 @@ def _after(
             elif is_login:  # The first word is the user's name.
                 is_meant = is_mixed and 0 < distance < 5 and value.count("_") < 2
             elif is_announced or distance:
-                is_meant = linked and (is_announced or distance == 1)
+                is_meant = linked and (is_announced or distance == 1 or (is_mixed and not rule.check))
             else:
                 is_meant = len(value) < 32 and (is_mixed or value[-1].isdigit())
             if is_meant and not (is_vague and (len(value) < 7 or value.isdigit())):

@@ -91,7 +91,7 @@ def _is_password(value: str, literal: bool) -> bool:
     if _P.PLAIN_NUMBER.fullmatch(value) or (len(value) > 24 and _P.REGEX.search(value)):
         return False
     parts = split(value)
-    names_one = not words("names_a_secret").keys().isdisjoint(parts)
+    names_one = _names_one(parts)
     if " " in value:
         # A passphrase is a few unrelated words; a label or a message has grammar in it.
         if len(parts) <= 3 and _P.LETTER_AND_DIGIT.search(value):
@@ -107,6 +107,15 @@ def _is_password(value: str, literal: bool) -> bool:
         is_name = (names_one and parts[0] not in words("very")) or value.isupper() or "." in value
         return not is_name and parts[0] not in words("sample_word")
     return True
+
+
+def is_a_phrase(value: str) -> bool:
+    """Whether words with grammar in them can be a password, in a place that holds no labels or messages."""
+    return bool(_P.PHRASE.fullmatch(value)) and not _names_one(split(value)) and not is_stand_in(value)
+
+
+def _names_one(parts: list[str]) -> bool:
+    return not words("names_a_secret").keys().isdisjoint(parts)
 
 
 def several_words(text: str, start: int, label: str) -> int | None:
@@ -144,7 +153,9 @@ def in_field(scan: Scan, field: Field, level: Secrecy) -> Iterator[tuple[int, in
     # In an env file or a query, `key` may hold a UUID; elsewhere that is an id.
     if level is Secrecy.MAYBE and not name.isupper() and form is not Form.PARAMETER and UUID.fullmatch(value):
         return
-    if form is Form.DELIMITED and level is Secrecy.PASSWORD and " " in value and not is_stand_in(value):
+    is_set = form is Form.QUOTED and (name.isupper() or _P.PHRASE_LABEL.search(name)) and is_a_phrase(value)
+    is_delimited = form is Form.DELIMITED and " " in value and not is_stand_in(value)
+    if level is Secrecy.PASSWORD and (is_set or is_delimited):
         yield start, end
     elif value.lower() != name.lower() and is_secret(level, value, literal=literal):
         if _P.NAME_OF_SECRET.fullmatch(f"{name} {value}") or (

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from redaction._detect import presidio
 from redaction._rules import Parts, Rule, compiled, either, mention
-from redaction._scan import LIKELY, WEAK, Candidate, Scan
+from redaction._scan import Scan
+from redaction._types import LIKELY, WEAK, Candidate
 
 _P = Parts("devices")
 # What Presidio adds to a score for a context word.
@@ -29,6 +30,7 @@ _CHECKS: dict[str, Callable[[str], bool]] = {
     "": lambda _: True,
     "french": lambda value: 97 - int(value[:13]) % 97 == int(value[13:]),
     "chinese": _has_chinese_digit,
+    "luhn": presidio.luhn,
     "vin": _has_vin_digit,
 }
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from redaction._detect.secret_values import is_stand_in, stands_out
 from redaction._randomness import looks_random
 from redaction._rules import Parts, Rule
-from redaction._scan import Candidate, Scan
+from redaction._scan import Scan
+from redaction._types import Candidate
 
 _P = Parts("secrets")
 

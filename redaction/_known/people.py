@@ -14,7 +14,7 @@ from anyascii import anyascii
 from redaction._known import wording
 from redaction._known.words import UNSPACED, is_common, plain
 from redaction._rules import vocabulary
-from redaction._types import Mention, check
+from redaction._types import Candidate, check
 
 #: A name's parts in `plain` spelling, the first name first.
 Person = tuple[str, ...]
@@ -103,7 +103,7 @@ class People:
         owners = min((self._parts.get(part, {}) for part in parts), key=len)
         return next((person for person in owners if set(parts) <= set(person)), None)
 
-    def find(self, text: str, folded: str, deadline: float | None) -> Iterator[Mention]:
+    def find(self, text: str, folded: str, deadline: float | None) -> Iterator[Candidate]:
         group: list[_Hit] = []
         for hit in self._hits(text, folded):
             check(deadline)
@@ -147,7 +147,7 @@ class People:
             and self._owner(tuple(self._variants[word] for word in words)) is not None
         )
 
-    def _judge(self, text: str, group: list[_Hit]) -> Iterator[Mention]:
+    def _judge(self, text: str, group: list[_Hit]) -> Iterator[Candidate]:
         """Whether parts that stand together are the person, and whether as a name or as an id."""
         start, end, word = group[0].start, group[-1].end, group[0].word
         if len(group) == 1 and word in self._variants:
@@ -158,16 +158,16 @@ class People:
             return
         if len(written) > len(word) or word not in self._variants:
             if " " in written or (not serial and "-" in written and written.istitle()):
-                yield Mention(start, end, "person")
+                yield Candidate(start, end, "person")
             else:
-                yield Mention(start, serial.end() if serial else end, "user_id")
+                yield Candidate(start, serial.end() if serial else end, "user_id")
         elif len(word) > 2 and not is_common(word):
             if serial and text[end] != ".":
-                yield Mention(start, serial.end(), "user_id", form="part")
+                yield Candidate(start, serial.end(), "user_id", form="part")
             else:
-                yield Mention(start, end, "person", form="part")
+                yield Candidate(start, end, "person", form="part")
         elif written.istitle() and _is_used_as_a_name(text, start, end):
-            yield Mention(start, end, "person", form="part")
+            yield Candidate(start, end, "person", form="part")
 
     def _with_initial(self, text: str, start: int, end: int, part: str) -> tuple[int, int]:
         before = _INITIAL_BEFORE.search(text, max(0, start - 3), start)

@@ -14,7 +14,7 @@ from redaction._known.people import People, parts_of
 from redaction._known.words import UNSPACED, is_common, plain
 from redaction._literals import Literals
 from redaction._rules import either, vocabulary
-from redaction._types import Entity, Mention, Span, check
+from redaction._types import Candidate, Entity, Span, check
 
 LONGEST = 256
 _MOST_GLUED = 96
@@ -98,7 +98,7 @@ class Known:
         """Whether the rules find by themselves all that is known, as they do e-mail addresses."""
         return not self._index.is_needed and not self.people
 
-    def find(self, text: str, names: list[tuple[int, int]], deadline: float | None) -> Iterator[Mention]:
+    def find(self, text: str, names: list[tuple[int, int]], deadline: float | None) -> Iterator[Candidate]:
         """`names` are where whole names have been found already, in order."""
         folded = plain(text)
         yield from self._index.find(text, folded, deadline)
@@ -213,7 +213,7 @@ class _Index:
             if len(digits) >= 7:
                 self._numbers[number_key(digits, kind)] = kind
 
-    def find(self, text: str, folded: str, deadline: float | None) -> Iterator[Mention]:
+    def find(self, text: str, folded: str, deadline: float | None) -> Iterator[Candidate]:
         exact, any_case = self._literals
         for start, end, kind in (*exact.find(text, deadline), *any_case.find(folded, deadline)):
             written = text[start:end]
@@ -221,13 +221,13 @@ class _Index:
                 continue
             if folded[start:end] not in self._wordlike or _is_used_as_a_login(text, start, end):
                 is_part = written in self._towns or len(written) < 6 or folded[start:end] in self._wordlike
-                yield Mention(start, end, kind, form="part" if is_part or is_common(written.lower()) else "")
+                yield Candidate(start, end, kind, form="part" * (is_part or is_common(written.lower())))
         for secret in self._glued:
             start = text.find(secret)
             while start >= 0:
-                yield Mention(start, start + len(secret), "credential")
+                yield Candidate(start, start + len(secret), "credential")
                 start = text.find(secret, start + len(secret))
-        yield from (Mention(*span) for span in self._regrouped(text, deadline))
+        yield from (Candidate(*span) for span in self._regrouped(text, deadline))
 
     def _regrouped(self, text: str, deadline: float | None) -> Iterator[Span]:
         for number in _DIGITS.finditer(text) if self._numbers else ():

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from redaction._known.renown import is_given
 from redaction._known.words import is_common, plain
-from redaction._names._labels import PERSONAL, hint_of, is_certain, name_shaped, stems
+from redaction._names._labels import PERSONAL, hint_of, is_certain, name_shaped
 from redaction._names._large import LargeTagger, Window
-from redaction._names._renown import is_given
 from redaction._names._spans import tag_all
 from redaction._names._store import SHIPPED, SMALL_FILE, fetch_model, read_manifest, unavailable
 from redaction._names._tagger import SmallTagger, Tagger, release_freed_memory
-from redaction._scan import LIKELY, MASK, Candidate, Scan
-from redaction._structure import Field, Form, Reader
-from redaction._types import GOES, check
+from redaction._rules import rule_named
+from redaction._scan import MASK, Scan
+from redaction._structure import Field, Form, read
+from redaction._types import GOES, LIKELY, Candidate, check
 
 __all__ = ["Names", "fetch_model"]
 
+_LABELS = rule_named("fields", "A name's label")
 _PROBE = ["Yesterday", "Maria", "Lindqvist", "flew", "to", "Berlin", "."]
 # A lone value is shown with its label if it is no longer than this. Past it, the text speaks for itself.
 _SHORT = 120
@@ -52,12 +54,11 @@ class Names:
             raise unavailable(model or str(SHIPPED), "it failed to find the name in a test sentence")
         release_freed_memory()
         self.identity = self._tagger.identity
-        self._reader = Reader(stems(), hint_of)
 
     def find(self, scans: Sequence[Scan], deadline: float | None = None) -> list[list[Candidate]]:
         """Each text's candidates, which do not depend on the other texts. A form is the hint of a label."""
         check(deadline)
-        readings = [_Reading(scan, self._reader) for scan in scans]
+        readings = [_Reading(scan) for scan in scans]
         questions = list(dict.fromkeys(text for reading in readings for text, _, _ in reading.questions))
         answers = dict(zip(questions, tag_all(self._tagger, questions, deadline), strict=True))
         return [reading.settle(answers) for reading in readings]
@@ -72,7 +73,7 @@ class Names:
 class _Reading:
     """What to ask the tagger about one text, and what its fields have settled already."""
 
-    def __init__(self, scan: Scan, reader: Reader) -> None:
+    def __init__(self, scan: Scan) -> None:
         # The tagger learned NUL as what stands where a value was removed.
         self.text = text = scan.text.replace(MASK, "\0")
         # Each is a text to tag, the offset in it where our own text starts, and the offset of that in ours.
@@ -81,8 +82,8 @@ class _Reading:
         self.labelled: dict[tuple[int, int], Candidate] = {}
         if not text or _ID.fullmatch(text):
             return
-        fields = reader.read(scan)
-        if (label := scan.context.label) and len(text) <= _SHORT:
+        fields = read(scan, scan.picked[_LABELS], hint_of) if _LABELS in scan.picked else []
+        if (label := scan.field) and len(text) <= _SHORT:
             self._ask(label, 0, len(text))
             fields.append(Field(label, 0, len(text)))
         else:
@@ -107,16 +108,18 @@ class _Reading:
 
     def settle(self, answers: dict[str, list[Candidate]]) -> list[Candidate]:
         found = [
-            Candidate(max(each.start - skipped, 0) + offset, each.end - skipped + offset, *each[2:])
+            each.at(max(each.start - skipped, 0) + offset, each.end - skipped + offset)
             for text, skipped, offset in self.questions
             for each in answers[text]
             if each.end > skipped
         ]
         if self.labelled:
             found = list(self._with_labels(found))
+        if not found:
+            return found
         sure = _joined(each for each in found if each.score >= GOES)
         return [
-            each._replace(start=piece.start(), end=piece.end())
+            each.at(*piece.span())
             for each in (*sure, *(each for each in found if each.score < GOES))
             for piece in self._pieces(each).finditer(self.text, each.start, each.end)
         ]
@@ -152,7 +155,7 @@ def _joined(found: Iterable[Candidate]) -> list[Candidate]:
     for each in sorted(found):
         if joined and each.start < (last := joined[-1]).end:
             best = max(last, each, key=lambda it: (it.kind == "address", bool(it.form), it.score))
-            joined[-1] = best._replace(start=last.start, end=max(last.end, each.end))
+            joined[-1] = best.at(last.start, max(last.end, each.end))
         else:
             joined.append(each)
     return joined

@@ -5,9 +5,8 @@ whole arrays, because a Python loop over the words would take longer than the ne
 """
 
 import unicodedata
-from copy import copy
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,15 +16,16 @@ Keys = NDArray[np.uint32]
 
 SPACE, IGNORED, NEWLINE, DIGIT, MARK, LATIN, CYRILLIC, ARABIC, DEVANAGARI, LETTER = range(10)
 HAN, HIRAGANA, KATAKANA, HANGUL, GAP = range(10, 15)
-# Stands between the texts of a batch. It is as long as a layer's longest step, so no text sees another.
-SEPARATOR = "\uffff" * 4
+# Stands between the texts of a batch. Nothing looks further in one step, so no text sees another.
+SEPARATOR = "\uffff" * 6
 MAX_CHARACTERS = 1 << 15
 # Each token gets this many rows of the lexicon, then this many rows of the table of spellings.
 ENTRIES, SPELLINGS = 4, 7
 SHAPES, _MATCHES, _FRAGMENTS = 15 * 5 * 3, 9**3, 1 << 15
 SPELLING_ROWS = SHAPES + _MATCHES + 16 * 3 + _FRAGMENTS
 
-LOW_BITS = np.uint32((1 << 18) - 1)
+_ROW_BITS = 18
+LOW_BITS = np.uint32((1 << _ROW_BITS) - 1)
 
 _SCRIPTS = {"LATIN": LATIN, "CYRILLIC": CYRILLIC, "ARABIC": ARABIC, "DEVANAGARI": DEVANAGARI}
 _SCRIPTS |= {"HIRAGANA": HIRAGANA, "KATAKANA": KATAKANA, "KATAKANA-HIRAGANA": KATAKANA, "IDEOGRAPHIC": HAN}
@@ -34,9 +34,10 @@ _BASE = 0x9E3779B97F4A7C15
 _INVERSE = pow(_BASE, -1, 1 << 64)
 _MIXER = np.uint64(0xD6E8FEB86659FD93)
 _CONTINUES = np.uint32(0x5BD1E995)
-_PIECE_LENGTHS = np.arange(1, 13)
-_RUN_LENGTHS = np.arange(2, 9)
+_PIECE_LENGTHS, _RUN_LENGTHS = np.arange(1, 13), np.arange(2, 9)
+_FROM_BOTH_ENDS = np.concatenate((_PIECE_LENGTHS, -_PIECE_LENGTHS))
 _ENDS_A_LINE = np.isin(np.arange(GAP + 1), (GAP, NEWLINE))
+_IS_WORD = np.isin(np.arange(GAP + 1), range(LATIN, HAN))
 
 
 def _classify(character: str) -> int:
@@ -55,24 +56,25 @@ def _classify(character: str) -> int:
 
 
 @cache
-def _alphabet() -> tuple[NDArray[np.uint8], NDArray[np.uint16], NDArray[np.bool_]]:
-    """For each character: its class, its plain form without case or accent, and whether it is a capital."""
-    classes = np.full(1 << 16, MARK, np.uint8)
-    plain = np.arange(1 << 16, dtype=np.uint16)
-    capitals = np.zeros(1 << 16, np.bool_)
+def _alphabet() -> tuple[NDArray[np.uint8], NDArray[np.uint32], NDArray[np.bool_]]:
+    """For each character: its class, 1 more than its form without case or accent, and if it is a capital."""
+    classes, capitals = np.full(0x20001, MARK, np.uint8), np.zeros(0x20001, np.bool_)
+    plain = np.arange(0x20001, dtype=np.uint32)
     for code in (*range(0x3400), *range(0xFB00, 0xFFFF)):
         character = chr(code)
         if len(usual := unicodedata.normalize("NFKC", character)) == 1:
             character = usual
         classes[code] = kind = _classify(character)
         capitals[code] = character.isupper()
-        if kind in (LATIN, CYRILLIC, ARABIC, DEVANAGARI, LETTER):
+        if LATIN <= kind <= LETTER:
             character = unicodedata.normalize("NFD", character.lower())[0]
         plain[code] = ord("0" if kind == DIGIT else _ALIKE.get(character, character)) & 0xFFFF
-    classes[0x3400:0xA000] = classes[0xF900:0xFB00] = HAN
+    # Past the basic plane lie mostly emoji, and from the last entry on, rare Chinese characters.
+    plain[0x10000:], plain[-1] = 0x263A, 0x3400
+    classes[0x3400:0xA000] = classes[0xF900:0xFB00] = classes[-1] = HAN
     classes[0xAC00:0xD7A4] = HANGUL
     classes[ord(SEPARATOR[0])] = GAP
-    return classes, plain, capitals
+    return classes, plain + 1, capitals
 
 
 @cache
@@ -86,56 +88,47 @@ class Tokens:
     def __init__(self, text: str) -> None:
         classes, plain, capitals = _alphabet()
         codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32).astype(np.intp)
-        # Past the basic plane lie rare Chinese characters and, otherwise, mostly emoji.
-        codes[codes >= 0x20000] = 0x3400
-        codes[codes > 0xFFFF] = 0x263A
-        kept = np.flatnonzero(classes.take(codes) != IGNORED)
-        codes = codes.take(kept)
-        kinds, letters = classes.take(codes), plain.take(codes)
-        edges = np.ones(len(codes) + 1, np.bool_)
-        other_mark = (kinds[1:] == MARK) & (letters[1:] != letters[:-1])
-        edges[1:-1] = (kinds[1:] != kinds[:-1]) | (kinds[1:] >= HAN) | other_mark
-        bounds = np.flatnonzero(edges)
-        solid = kinds[bounds[:-1]] != SPACE
+        kinds, kept = classes.take(codes, mode="clip"), None
+        if IGNORED in kinds.tobytes():
+            (kept,) = (kinds != IGNORED).nonzero()
+            codes, kinds = codes[kept], kinds[kept]
+        letters, edges = plain.take(codes, mode="clip"), np.ones(len(codes) + 1, np.bool_)
+        rest = kinds[1:]
+        edges[1:-1] = (rest != kinds[:-1]) | (rest >= HAN) | ((rest == MARK) & (letters[1:] != letters[:-1]))
+        (bounds,) = edges.nonzero()
+        (solid,) = kinds.take(bounds[:-1]).nonzero()
         # These two count the characters that were kept.
-        self.left, self.right = bounds[:-1][solid], bounds[1:][solid]
-        self.starts, self.ends = kept[self.left], np.append(kept, len(text))[self.right]
-        self.kinds = kinds[self.left].astype(np.intp)
-        self._capitals = np.concatenate(([0], np.cumsum(capitals.take(codes))))
-        self._sums = np.zeros(len(codes) + 1, np.uint64)
-        np.cumsum((letters + np.uint64(1)) * _powers(_BASE)[: len(codes)], out=self._sums[1:])
-        self._lines = np.concatenate(([0], self.left[_ENDS_A_LINE[self.kinds]], [len(codes)]))
-        self.shapes = self._shapes()
+        self.starts, self.ends = self.left, self.right = bounds.take(solid), bounds[1:].take(solid)
+        if kept is not None:
+            self.starts, self.ends = kept[self.left], np.append(kept, len(text))[self.right]
+        self.kinds = kinds.take(self.left).astype(np.intp)
+        self._sums, counts = np.zeros(len(edges), np.uint64), np.zeros(len(edges), np.intp)
+        (letters * _powers(_BASE)[: len(codes)]).cumsum(out=self._sums[1:])
+        capitals.take(codes, mode="clip").cumsum(out=counts[1:])
+        #: For each token, its first and its third row of spellings.
+        self.looks = self._looks(counts)
 
-    def only(self, chosen: Ints) -> "Tokens":
-        """Some of the tokens, each described as it is among all of them."""
-        some = copy(self)
-        some.left, some.right = self.left[chosen], self.right[chosen]
-        some.kinds, some.shapes = self.kinds[chosen], self.shapes[chosen]
-        return some
-
-    def keys(self, left: Ints, right: Ints, continues: bool = False) -> Keys:
+    def keys(self, left: Ints, right: Ints, continues: bool | NDArray[np.bool_] = False) -> Keys:
         """A hash of each stretch of plain letters. A piece inside a word has another than a word's start."""
         sums = (self._sums.take(right) - self._sums.take(left)) * _powers(_INVERSE).take(left)
-        keys: Keys = ((sums ^ (sums >> np.uint64(29))) * _MIXER >> np.uint64(32)).astype(np.uint32)
-        return keys ^ _CONTINUES if continues else keys
+        keys: Keys = ((sums ^ (sums >> 29)) * _MIXER >> 32).astype(np.uint32)
+        return keys if continues is False else keys ^ _CONTINUES * continues
 
-    def _shapes(self) -> Ints:
-        """The script, the case (lower, Title, UPPER, MiXed, miXed) and the spaces before, as one number."""
-        count = self._capitals[self.right] - self._capitals[self.left]
-        first = self._capitals[self.left + 1] - self._capitals[self.left]
-        several = np.where(count == self.right - self.left, 2, 4 - first)
-        spaces = np.minimum(self.left - np.concatenate(([0], self.right[:-1])), 2)
-        shapes: Ints = (self.kinds * 5 + np.where(count == first, first, several)) * 3 + spaces
-        return shapes
-
-    def capitals_near(self) -> Ints:
-        """How many other capitals the line has nearby, up to 2. With none, lower case says little."""
-        bounds, line = self._lines, self._lines[1:].searchsorted(self.left)
-        low, high = np.maximum(self.left - 80, bounds[line]), np.minimum(self.right + 80, bounds[line + 1])
-        before = self._capitals[self.left] - self._capitals[low]
-        near: Ints = np.minimum(np.maximum(before + self._capitals[high] - self._capitals[self.right], 0), 2)
-        return near
+    def _looks(self, capitals: Ints) -> Ints:
+        left, right, looks = self.left, self.right, np.empty((len(self.left), 2), np.intp)
+        before, lengths, spaces = capitals.take(left), right - left, left.copy()
+        count, first = capitals.take(right) - before, capitals[1:].take(left) - before
+        spaces[1:] -= right[:-1]
+        # The script, the case (lower, Title, UPPER, MiXed, miXed) and the spaces before.
+        case = np.where(count == first, first, np.where(count == lengths, 2, 4 - first))
+        looks[:, 0] = (self.kinds * 5 + case) * 3 + np.minimum(spaces, 2)
+        # The length, and how many other capitals the line has nearby. With none, lower case says little.
+        lines = np.concatenate(([0], left[_ENDS_A_LINE.take(self.kinds)], [len(capitals) - 1]))
+        line = lines[1:].searchsorted(left)
+        low, high = np.maximum(left - 80, lines.take(line)), np.minimum(right + 80, lines[1:].take(line))
+        near = np.minimum(np.maximum(capitals.take(high) - capitals.take(low) - count, 0), 2)
+        looks[:, 1] = np.minimum(lengths, 15) * 3 + near + (SHAPES + _MATCHES)
+        return looks
 
 
 class Lexicon(NamedTuple):
@@ -150,89 +143,77 @@ class Lexicon(NamedTuple):
     rich: int
 
     def find(self, keys: Keys) -> Keys:
-        entries = self.buckets.take(keys & LOW_BITS, 0) ^ (keys & ~LOW_BITS)[..., None]
-        # In pairs, because numpy is slow to reduce along a short axis.
-        while entries.shape[-1] > 1:
-            entries = np.minimum(entries[..., ::2], entries[..., 1::2])
-        rows: Keys = entries[..., 0] * (entries[..., 0] < LOW_BITS)
-        return rows
+        low = keys & LOW_BITS
+        # A bucket's entries go first, because numpy is slow to reduce along a short axis.
+        entries = np.bitwise_xor(self.buckets.take(low.ravel(), 0).T, (keys - low).ravel(), order="C")
+        least: Keys = np.minimum.reduce(entries).reshape(keys.shape)
+        return least * (least < LOW_BITS)
+
+    def words(self, tokens: Tokens) -> Keys:
+        return self.find(tokens.keys(tokens.left, tokens.right))
 
 
-def describe(tokens: Tokens, lexicon: Lexicon, forget: NDArray[np.bool_] | None = None) -> Keys:
-    """The network's input. Training passes `forget`, to treat some known words as unknown."""
-    left, right, kinds = tokens.left, tokens.right, tokens.kinds
-    rows = np.zeros((len(left), ENTRIES + SPELLINGS), np.uint32)
-    lengths = np.zeros((len(left), 3), np.intp)
-    rows[:, 0] = lexicon.find(tokens.keys(left, right))
-    is_word, is_character = (kinds >= LATIN) & (kinds < HAN), (kinds >= HAN) & (kinds < GAP)
-    if forget is not None:
-        rows[forget & is_word, 0] = 0
-    is_rare = (rows[:, 0] == 0) | (rows[:, 0] > lexicon.rich) | (kinds == ARABIC)
-    if len(chosen := np.flatnonzero(is_word & is_rare)):
-        rows[chosen, 1:ENTRIES], lengths[chosen] = _pieces(tokens, lexicon, chosen)
-    limit = right.copy()
-    if len(chosen := np.flatnonzero(is_character)):
-        breaks = np.append(left[chosen[1:]] != right[chosen[:-1]], True)
-        limit[chosen] = right[chosen[breaks]][np.cumsum(breaks) - breaks]
-        rows[chosen, 1:ENTRIES], lengths[chosen] = _words_around(tokens, lexicon, chosen, limit, forget)
-    rows[:, ENTRIES] = tokens.shapes
-    rows[:, ENTRIES + 1] = SHAPES + np.minimum(lengths, 8) @ (81, 9, 1)
-    rows[:, ENTRIES + 2] = SHAPES + _MATCHES + np.minimum(right - left, 15) * 3 + tokens.capitals_near()
-    ends = (np.minimum(left + 2, limit), np.minimum(left + 4, right), right, right)
-    starts = (left, left, np.maximum(right - 2, left), np.maximum(right - 4, left))
-    fragments = tokens.keys(np.array(starts), np.array(ends)).T + np.arange(4, dtype=np.uint32)
-    rows[:, ENTRIES + 3 :] = SPELLING_ROWS - _FRAGMENTS + fragments % _FRAGMENTS
+def describe(
+    tokens: Tokens, lexicon: Lexicon, words: Keys, chosen: Ints, forget: NDArray[np.bool_] | None = None
+) -> Ints:
+    """The network's input for the chosen tokens. Training passes `forget`, to treat some as unknown."""
+    left, right, kinds = tokens.left.take(chosen), tokens.right.take(chosen), tokens.kinds.take(chosen)
+    rows, is_word = np.zeros((len(left), ENTRIES + SPELLINGS), np.intp), _IS_WORD.take(kinds)
+    rows[:, 0] = words = words.take(chosen) * (forget is None or ~(forget & is_word))
+    limit, pieces = right.copy(), np.zeros((len(left), 3), np.intp)
+    if len(rare := (is_word & ((words == 0) | (words > lexicon.rich) | (kinds == ARABIC))).nonzero()[0]):
+        pieces[rare] = _pieces(tokens, lexicon, left.take(rare), right.take(rare), kinds.take(rare))
+    if len(signs := ((kinds >= HAN) & (kinds < GAP)).nonzero()[0]):
+        breaks = np.append(left[signs[1:]] != right[signs[:-1]], True)
+        limit[signs] = right[signs[breaks]][np.cumsum(breaks) - breaks]
+        starting = _look_up(tokens, lexicon, left[signs], _RUN_LENGTHS, limit[signs] - left[signs], False)
+        pieces[signs] = _words_around(starting * (forget is None or ~forget[signs, None]))
+    rows[:, 1:ENTRIES] = pieces & LOW_BITS
+    rows[:, ENTRIES : ENTRIES + 3 : 2] = tokens.looks.take(chosen, 0)
+    rows[:, ENTRIES + 1] = SHAPES + np.minimum(pieces >> _ROW_BITS, 8) @ (81, 9, 1)
+    starts = np.array((left, left, np.maximum(right - 2, left), np.maximum(right - 4, left)))
+    ends = np.array((np.minimum(left + 2, limit), np.minimum(left + 4, right), right, right))
+    fragments = tokens.keys(starts, ends).T + np.arange(4)
+    rows[:, ENTRIES + 3 :] = (fragments & (_FRAGMENTS - 1)) + (SPELLING_ROWS - _FRAGMENTS)
     return rows
 
 
-def _look_up(tokens: Tokens, lexicon: Lexicon, edge: Ints, sizes: Ints, room: Ints, continues: bool) -> Keys:
-    """The row of the stretch of each size from each edge, where there is room. Negative sizes go back."""
-    owners, columns = np.nonzero(abs(sizes) <= room[:, None])
-    near = edge[owners]
-    far = near + sizes[columns]
-    found = np.zeros((len(edge), len(sizes)), np.uint32)
-    found[owners, columns] = lexicon.find(
-        tokens.keys(np.minimum(near, far), np.maximum(near, far), continues)
-    )
+def _look_up(tokens: Tokens, lexicon: Lexicon, edges: Ints, sizes: Ints, room: Ints, continues: Any) -> Ints:
+    """Each known stretch of a size from an edge, as its length and its row in one number, or else 0."""
+    near, sizes = edges.reshape(len(room), -1), sizes * (abs(sizes) <= room[:, None])
+    far = near + sizes
+    rows = lexicon.find(tokens.keys(np.minimum(near, far), np.maximum(near, far), continues))
+    found: Ints = (abs(sizes) << _ROW_BITS | rows) * np.logical_and(rows, sizes)
     return found
 
 
-def _longest(found: Keys, lengths: Ints) -> tuple[Keys, Ints]:
-    last = found.shape[1] - 1 - (found[:, ::-1] > 0).argmax(1)
-    rows = found[np.arange(len(found)), last]
-    return rows, lengths[last] * (rows > 0)
-
-
-def _pieces(tokens: Tokens, lexicon: Lexicon, chosen: Ints) -> tuple[Keys, Ints]:
+def _pieces(tokens: Tokens, lexicon: Lexicon, left: Ints, right: Ints, kinds: Ints) -> Ints:
     """The longest known start of each word, its longest known end, and the piece after that start."""
-    left, right, sizes = tokens.left[chosen], tokens.right[chosen], _PIECE_LENGTHS
-    room = right - left - 1
-    first = _longest(_look_up(tokens, lexicon, left, sizes, room, False), sizes)
-    last = _longest(_look_up(tokens, lexicon, right, -sizes, room, True), sizes)
-    third = _longest(_look_up(tokens, lexicon, left + first[1], sizes, room + 1 - first[1], True), sizes)
+    pieces, goes_back = np.empty((len(left), 3), np.intp), _FROM_BOTH_ENDS < 0
+    edges = np.where(goes_back, right[:, None], left[:, None])
+    ends = _look_up(tokens, lexicon, edges, _FROM_BOTH_ENDS, right - left - 1, goes_back)
+    pieces[:, :2] = np.maximum.reduce(ends.reshape(len(left), 2, -1), 2)
+    rest = left + (pieces[:, 0] >> _ROW_BITS)
+    pieces[:, 2] = np.maximum.reduce(_look_up(tokens, lexicon, rest, _PIECE_LENGTHS, right - rest, True), 1)
     # Arabic writes "and", "to" and "with" onto the next word, so there the third is the word without them.
-    if len(arabic := np.flatnonzero(tokens.kinds[chosen] == ARABIC)):
-        cuts, ends = np.array([3, 2, 1]), right[arabic, None]
-        stems = np.minimum(left[arabic, None] + cuts, ends)
-        found = lexicon.find(tokens.keys(stems, ends)) * (stems + 1 < ends)
-        third[0][arabic], third[1][arabic] = _longest(found, cuts)
-    return np.array((first[0], last[0], third[0])).T, np.array((first[1], last[1], third[1])).T
+    if len(arabic := (kinds == ARABIC).nonzero()[0]):
+        pieces[arabic, 2] = 0
+        for cut in (3, 2, 1):
+            rows = lexicon.find(tokens.keys(np.minimum(left + cut, right), right)) * (left + cut + 1 < right)
+            known = arabic[rows[arabic] > 0]
+            pieces[known, 2] = cut << _ROW_BITS | rows[known]
+    return pieces
 
 
-def _words_around(
-    tokens: Tokens, lexicon: Lexicon, chosen: Ints, limit: Ints, forget: NDArray[np.bool_] | None
-) -> tuple[Keys, Ints]:
+def _words_around(starting: Ints) -> Ints:
     """For each character, the longest known word that starts with it, ends with it, and holds it inside."""
-    left, sizes = tokens.left[chosen], _RUN_LENGTHS
-    starting = _look_up(tokens, lexicon, left, sizes, limit[chosen] - left, False)
-    if forget is not None:
-        starting[forget[chosen]] = 0
-    ending = np.zeros_like(starting)
-    for column, size in enumerate(sizes):
+    ending, first = np.zeros_like(starting), starting.max(1)
+    for column, size in enumerate(_RUN_LENGTHS):
         ending[size - 1 :, column] = starting[: 1 - size, column]
-    first, last = _longest(starting, sizes), _longest(ending, sizes)
-    inside = np.zeros_like(first[0]), np.zeros_like(first[1])
-    for step in range(1, sizes[-1] - 1):
-        holders = np.flatnonzero(first[1][:-step] > np.maximum(step + 1, inside[1][step:]))
-        inside[0][holders + step], inside[1][holders + step] = first[0][holders], first[1][holders]
-    return np.array((first[0], last[0], inside[0])).T, np.array((first[1], last[1], inside[1])).T
+    inside = np.zeros_like(first)
+    for step in range(1, _RUN_LENGTHS[-1] - 1):
+        holders = np.flatnonzero(
+            first[:-step] >> _ROW_BITS > np.maximum(step + 1, inside[step:] >> _ROW_BITS)
+        )
+        inside[holders + step] = first[holders]
+    return np.array((first, ending.max(1), inside)).T

@@ -19,26 +19,16 @@ def _any(name: str, sure: bool | None = None) -> str:
     return either((word for word, is_sure in vocabulary(name).items() if sure in (None, is_sure)), " ?")
 
 
-def stems() -> str:
-    """For the reader of structure, which takes only the labels that hold one of these."""
-    names = vocabulary("name_label")
-    lists = (*PERSONAL.values(), "role_label", "name_label")
-    words = {
-        word for each in lists for word in vocabulary(each) if word.split()[-1] not in names or word in names
-    }
-    return either(words | {word for word, is_sure in vocabulary("thing_label").items() if is_sure}, "[ _-]?")
-
-
 @cache
 def _hints() -> list[tuple[str, re.Pattern[str]]]:
     name = _any("name_label")
     endings = [
         *((hint, _any(each, True)) for hint, each in PERSONAL.items()),
-        ("thing", f"{_any('thing_label')}(?: ?{name})?"),
+        ("thing", f"(?:{_any('thing_label')}|{_any('place_label')})(?: ?{name})?"),
         *((f"{hint}?", f"^{_any(PERSONAL[hint], False)}") for hint in ("first", "last")),
         ("credit", f"{_any('role_label', False)}(?: ?{name})?"),
         ("role", f"{_any('role_label')}(?: ?{name})?"),
-        ("named", rf"\w*{name}|^{name} .*"),
+        ("named", rf"\w*{name}|^{name} .*|^{_any('addressed')}"),
     ]
     return [(hint, re.compile(f"(?:^| )(?:{ending})s?$")) for hint, ending in endings]
 

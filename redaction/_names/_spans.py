@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from redaction._names._features import DIGIT, GAP, MARK, NEWLINE, SEPARATOR, Tokens
 from redaction._names._tagger import ADDRESS, PERSON, Chances, Tagger
 from redaction._rules import either, vocabulary
-from redaction._scan import Candidate
-from redaction._types import check, shifted
+from redaction._types import Candidate, check, shifted
 
 
 class _Kind(NamedTuple):

@@ -10,18 +10,18 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from redaction._names._features import DIGIT, ENTRIES, GAP, LATIN, SHAPES, Ints, Lexicon, Tokens, describe
+from redaction._names._features import ENTRIES, GAP, LATIN, SEPARATOR, Ints, Keys, Lexicon, Tokens, describe
 from redaction._names._store import GATE_FILE
 
 Chances = NDArray[np.float32]
 PERSON, ADDRESS = 0, 1
-#: How many tokens the gate sees to each side.
-GATE_REACH = 3
-#: Around a word that the gate passes, the tagger reads so many tokens to each side, and judges so many.
-_READ, _JUDGED = 6, 2
-#: By shape, the gate's log-odds from which a word passes. To spare a capitalised word it must be surer.
-_NEEDED = np.where(np.arange(SHAPES) // 3 % 5 == 1, -1.5, 0)
-_FAR = 1 << 30
+#: The gate's chances from which the tagger is asked, of a name and of an address, and up to which.
+#: From 0.02 the tagger would read half as much, and find one name in a hundred fewer.
+_UNSURE, _SURE = np.array([0.002, 0.2], np.float32), 0.98
+#: Around such a word the tagger reads so many tokens to each side, and judges so many.
+_READ, _JUDGED = len(SEPARATOR), 2
+#: Summed over the unsure words near a token, this says whether it is read, and whether it is judged.
+_NEARNESS = np.where(abs(np.arange(-_READ, _READ + 1)) <= _JUDGED, 100.0, 1.0)
 
 
 class Tagger(Protocol):
@@ -48,6 +48,23 @@ def release_freed_memory() -> None:
         trim(0)
 
 
+class _Network:
+    """Layers that each read a token with one neighbour on either side."""
+
+    def __init__(self, graph: bytes) -> None:
+        self._session = open_session(graph)
+        self._names = [entry.name for entry in self._session.get_inputs()]
+        self._steps = np.array([[[-1, 0, 1]]]) * [[[int(it.removeprefix("near"))]] for it in self._names[1:]]
+
+    def run(self, inputs: NDArray[np.uint8], chosen: Ints, count: int) -> Chances:
+        """Reads the chosen of so many tokens as if all others were blank, which is row 0."""
+        rows = np.zeros(count, np.int64)
+        rows[chosen] = np.arange(1, len(chosen) + 1)
+        given = inputs, *rows.take(chosen[:, None] + self._steps)
+        chances: Chances = self._session.run(None, dict(zip(self._names, given, strict=True)))[0]
+        return chances
+
+
 class SmallTagger:
     """Runs the files that `training/` wrote. Without a gate beside it, the tagger reads every word."""
 
@@ -56,58 +73,34 @@ class SmallTagger:
         with path.open("rb") as file:
             self.identity = file_digest(file, lambda: sha256(gate)).hexdigest()[:16]
         with np.load(path) as stored:
-            self._lexicon = Lexicon(stored["buckets"].T.copy().view("<u4"), int(stored["rich"]))
+            self.lexicon = Lexicon(stored["buckets"].T.copy().view("<u4"), int(stored["rich"]))
             self._meanings, self._spellings = stored["meanings"], stored["spellings"]
-            self._session = open_session(stored["graph"].tobytes())
-        self._gate = open_session(gate) if gate else None
-        names = (entry.name for entry in self._session.get_inputs()[1:])
-        self._steps = {name: np.array([-1, 0, 1]) * int(name.removeprefix("near")) for name in names}
+            self._network = _Network(stored["graph"].tobytes())
+        self._gate = _Network(gate) if gate else None
 
     def tag(self, text: str, tokens: Tokens, deadline: float | None) -> Chances:
-        kinds = tokens.kinds
-        passed = (kinds > LATIN) & (kinds < GAP)  # The gate knows only Latin letters.
-        if self._gate:
-            meanings, shapes = self.glance(tokens)
-            odds = self._gate.run(None, {"meanings": meanings, "shapes": shapes})[0][0]
-            inner = kinds[GATE_REACH:-GATE_REACH]
-            passed[GATE_REACH:-GATE_REACH] |= (odds > _NEEDED[shapes[GATE_REACH:-GATE_REACH]]) & (
-                (inner == LATIN) | (inner == DIGIT)
-            )
-        else:
-            passed = kinds != GAP
-        if not passed.any():
-            return np.zeros((len(kinds), 2), np.float32)
-        # Each text lies far from the next, so that none is read for another's sake.
-        places = np.cumsum(np.where(kinds == GAP, _READ, 1))
-        before = np.maximum.accumulate(np.where(passed, places, -_FAR))
-        after = np.minimum.accumulate(np.where(passed, places, _FAR)[::-1])[::-1]
-        distances = np.minimum(places - before, after - places)
-        chances = self.run(tokens, np.flatnonzero((distances <= _READ) & (kinds != GAP)))
-        chances[distances > _JUDGED] = 0
+        kinds, words = tokens.kinds, self.lexicon.words(tokens)
+        chances, (solid,) = np.zeros((len(kinds), 2), np.float32), (asked := kinds != GAP).nonzero()
+        if self._gate and len(solid):
+            inputs = self.inputs(words.take(solid), tokens.looks.take(solid, 0))
+            guesses = self._gate.run(inputs, solid, len(kinds))
+            chances[solid, PERSON] = guesses[:, PERSON] * (is_sure := guesses[:, PERSON] > _SURE)
+            is_unsure = guesses > _UNSURE
+            # The gate knows only Latin letters.
+            asked[solid] = (is_unsure[:, PERSON] ^ is_sure) | is_unsure[:, ADDRESS] | (kinds[solid] > LATIN)
+        nearness = np.correlate(asked, _NEARNESS, "same").take(solid)
+        if len(read := nearness.nonzero()[0]):
+            chosen, is_judged = solid.take(read), nearness.take(read) >= _NEARNESS[_READ]
+            chances[chosen[is_judged]] = self.read(tokens, words, chosen)[is_judged]
         return chances
 
-    def glance(self, tokens: Tokens) -> tuple[NDArray[np.uint8], Ints]:
-        """All that the gate sees: what is known of each whole word, and its shape."""
-        return _halves(
-            self._meanings.take(self._lexicon.find(tokens.keys(tokens.left, tokens.right)), 0)
-        ), tokens.shapes
+    def read(self, tokens: Tokens, words: Keys, chosen: Ints) -> Chances:
+        rows = describe(tokens, self.lexicon, words, chosen)
+        inputs = self.inputs(rows[:, :ENTRIES], rows[:, ENTRIES:])
+        return self._network.run(inputs, chosen, len(words))[:, 1:3]
 
-    def run(self, tokens: Tokens, chosen: Ints) -> Chances:
-        """Reads the chosen tokens as if all others were blank."""
-        rows = describe(tokens.only(chosen), self._lexicon)
-        meanings = self._meanings.take(rows[:, :ENTRIES], 0).reshape(len(rows), -1)
-        spellings = self._spellings.take(rows[:, ENTRIES:], 0).reshape(len(rows), -1)
-        # A layer reads each token with one neighbour on either side. They count from 1, and 0 is a blank.
-        places = np.zeros(len(tokens.kinds), np.int64)
-        places[chosen] = np.arange(1, len(rows) + 1)
-        inputs: dict[str, Any] = {
-            name: places[chosen[:, None] + steps] for name, steps in self._steps.items()
-        }
-        inputs["inputs"] = _halves(np.concatenate((meanings, spellings), 1))
-        chances = np.zeros((len(places), 2), np.float32)
-        chances[chosen] = self._session.run(None, inputs)[0][:, 1:3]
-        return chances
-
-
-def _halves(packed: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return np.concatenate((packed >> 4, packed & 15), 1)
+    def inputs(self, meanings: Ints | Keys, spellings: Ints) -> NDArray[np.uint8]:
+        """Each token's rows of both tables, side by side. A byte there holds two numbers."""
+        parts = self._meanings.take(meanings, 0), self._spellings.take(spellings, 0)
+        packed = np.concatenate([part.reshape(len(part), -1) for part in parts], 1)
+        return np.concatenate((packed >> 4, packed & 15), 1)

@@ -11,29 +11,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from redaction._types import LIKELY, Candidate
 
 FOLDER = Path(__file__).parent
-# Scores are on Presidio's scale, from 0 to 1.
-WEAK = 0.3  # A shape that other things have too, with nothing around it to tell.
-LIKELY = 0.6  # A telling shape, or a label that has other meanings.
-STRONG = 0.85  # Labelled, asked for, or in a place that holds nothing else.
-CERTAIN = 1.0  # A check digit, an issuer's format, or the user's own rule.
 
 _NAMED = re.compile(r"\{([A-Za-z_]+\??|\|)\}")
 _SPECIAL = re.compile(r"[.^$*+?()\[\]{}|\\#]")
 _EDGE = "(?-i:(?!(?<=[A-Za-zÀ-ɏͰ-ԯ])[A-Za-zÀ-ɏͰ-ԯ]))"
-
-
-class Candidate(NamedTuple):
-    """A rule's proposal that `scan.text[start:end]` is a value of a kind."""
-
-    start: int
-    end: int
-    kind: str
-    rule: str
-    score: float
-    form: str = ""  # Which sort of its kind, such as a card's "expiry".
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +142,11 @@ def rules(file: str) -> tuple[Rule, ...]:
     entries = dict(_file(file))
     shared = entries.pop("defaults", {})
     return tuple(Rule(file, name, **shared | entry) for name, entry in entries.items() if name != "parts")
+
+
+@cache
+def rule_named(file: str, name: str) -> Rule:
+    return next(rule for rule in rules(file) if rule.name == name)
 
 
 @cache

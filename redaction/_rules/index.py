@@ -15,12 +15,13 @@ from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
 from redaction._literals import beyond_ascii, fold
 from redaction._rules import Rule, compiled, either, expand, listed, running, vocabulary
 
-#: Where one of a rule's words starts and ends, and whether it is a sure one.
+#: Where one of a rule's words starts and ends, and whether it is a sure one. Or where all long tokens lie.
 Hit = tuple[int, int, bool]
 
 # Words are looked for in lower case, with a space for each mark and 0 for each digit.
 _FLAT = bytes(48 if 48 <= b <= 57 else b if b > 127 or chr(b).isalpha() else 32 for b in range(256)).lower()
 _UNBROKEN = bytes(120 if chr(b).isalnum() or chr(b) in "_+/=.$~:-" else 32 for b in range(256))
+_LONG_TOKEN = b"x" * 15
 _SMALL, _CAPITAL = "a-zß-öø-ɏά-ώа-џ", "A-ZÀ-ÖØ-ÞΆ-ΫЀ-Я"
 # A word may be a hump of a name in camel case.
 _OPENS = re.compile(rf"(?<![{_SMALL}{_CAPITAL}])|(?<=[{_SMALL}])[{_CAPITAL}]|[{_CAPITAL}][{_SMALL}]")
@@ -123,8 +124,9 @@ def pick(text: str, plain: bytes, data: bytes | None) -> dict[Rule, list[Hit]]:
     for hits in picked.values() if is_foreign else ():
         hits.sort()
     if data is not None:
-        for rule in _for_tokens() if b"x" * 15 in plain.translate(_UNBROKEN) else ():
-            picked[rule] = []
+        if (start := (tokens := plain.translate(_UNBROKEN)).find(_LONG_TOKEN)) >= 0:
+            stretch = start, tokens.rfind(_LONG_TOKEN) + len(_LONG_TOKEN), True
+            picked |= {rule: [stretch] for rule in _for_tokens()}
         for needs in ("", "digit", "house number") if is_foreign or 48 in flat else ("",):
             signs, signed = _signs(needs)
             for index in signs.Match(data):

@@ -6,8 +6,9 @@ that is wanted and reads only as far as that label's values.
 
 from collections.abc import Callable, Sequence
 
-from redaction._rules import Parts
-from redaction._scan import Hit, Scan, trigger, trigger_for
+from redaction._rules import Parts, rule_named
+from redaction._rules.index import Hit
+from redaction._scan import Scan, trigger, trigger_for
 from redaction._structure import pairs, records, tables
 from redaction._structure.values import Field, Form
 from redaction._types import check
@@ -15,6 +16,7 @@ from redaction._types import check
 __all__ = ["Field", "Form", "Reader", "read"]
 
 _P = Parts("fields")
+_NAMING = rule_named("fields", "A label that is itself a value")
 _LEAD, _BATCH = 100, 1000
 
 
@@ -35,7 +37,7 @@ def read(scan: Scan, words: Sequence[Hit], wanted: Callable[[str], object]) -> l
         if hit >= tables_end and (is_wanted or " " in label) and text[link.end() - 1] not in ":={-":
             cells, tables_end = tables.read(scan, hit, tables_end, wanted)
             fields += cells
-    for start in _namings(scan, [hit[0] for hit in words]):
+    for start in _namings(scan, [hit[0] for hit in words]) if _NAMING in scan.picked else ():
         fields += records.read(scan, start, wanted)
     return fields
 

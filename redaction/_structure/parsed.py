@@ -50,8 +50,6 @@ def labels_of_arguments(items: Sequence[Any]) -> dict[int, str]:
     labels = {index + 1: item for index, item in enumerate(items) if re.fullmatch(r"--[\w-]+", item)}
     text = '", "'.join(re.sub(r'["\n]', " ", item[:200]) for item in items)
     scan = Scan(f'"{text}"')
-    for field in (
-        each for rule in scan.pick(signs=False) if rule.usage for each in commands.read(scan, rule)
-    ):
+    for field in (each for rule in scan.by_words() if rule.usage for each in commands.read(scan, rule)):
         labels[text.count('", "', 0, field.start)] = SEALED if field.form is Form.SEALED else field.label
     return labels

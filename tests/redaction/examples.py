@@ -7,9 +7,8 @@ user, and `page ⟼ arguments` a page's snapshot and the next call.
 import functools
 import re
 
-from redaction._detect import Proposer
-from redaction._rules import LIKELY
-from redaction._scan import Context
+from redaction._detect import Proposer, controls
+from redaction._types import LIKELY
 from tests.redaction.helpers import made_up, plain
 
 ROLES = {"⟶": "user", "⟹": "tool", "⟼": "call"}
@@ -25,8 +24,8 @@ def parts_of(case):
     *asked, case = re.split(f" ([{''.join(ROLES)}]) ", made_up(case).replace("¦", ""))
     question, role = (asked[0], ROLES[asked[1]]) if asked else ("", "")
     if role == "call":
-        question = proposer().left_open(proposer().read(question, Context("tool"), None))
-    return proposer().read(re.sub("[«»]", "", case), Context(role, "", question), None), case
+        question = controls.shown(proposer().read(question, "tool", "", "", None))
+    return proposer().read(re.sub("[«»]", "", case), role, "", question, None), case
 
 
 def proposed(case):

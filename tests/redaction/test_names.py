@@ -202,7 +202,7 @@ def test_the_gate_spares_the_tagger_plain_text_and_loses_no_name(names, monkeypa
     tagger, read = names._tagger, []
     texts = [unmark(marked) for marked in PROSE + LANGUAGES + STRUCTURE + ADDRESSES]
     gated = [find(names, text) for text in texts]
-    monkeypatch.setattr(tagger, "run", lambda _, chosen: read.append(chosen))
+    monkeypatch.setattr(tagger, "read", lambda *given: read.append(given))
     assert (find(names, "It was late, and the parcel had still not come. " * 20), read) == ([], [])
     monkeypatch.undo()
     monkeypatch.setattr(tagger, "_gate", None)

@@ -8,6 +8,7 @@ import tomllib
 import pytest
 
 from redaction._rules import FOLDER, Parts, expand, rules
+from redaction._scan import Scan
 from tests.redaction.examples import check_example, proposed
 
 RULES = [rule for path in sorted(FOLDER.glob("*.toml")) for rule in rules(path.stem)]
@@ -20,6 +21,10 @@ LANGUAGES = {
 def test_a_rule_finds_its_true_examples_and_leaves_its_false_ones(rule):
     assert rule.finds
     assert rule.leaves
+    if not rule.read and rule.file == "fields":
+        picks = [rule in Scan(example).picked for example in (*rule.finds, *rule.leaves)]
+        assert picks == [True] * len(rule.finds) + [False] * len(rule.leaves)
+        return
     for example in rule.finds:
         case = example if "«" in example else f"see [«{example}»] there"
         check_example(case)

@@ -1,13 +1,15 @@
-"""Reads numbers that are said digit by digit or in pairs, as speech-to-text writes them."""
+"""Reads what is said digit by digit, in pairs or letter by letter, as speech-to-text writes it."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from redaction._randomness import is_wordy
 from redaction._rules import by_language, either
 
 _GAP = r"(?:[,.]? ?-? ?)"
+_SPELLED = r"\b(?-i:[A-Z](?: [A-Z]){3,}|[A-Za-z](?:-[A-Za-z]){3,})\b"
 
 
 @cache
@@ -27,7 +29,7 @@ def _triggers() -> tuple[Any, Any]:
     """A set, which is quickest to say that there is no run, and what makes a pattern to find one."""
     import re2
 
-    runs = "(?i)" + "|".join(r"\b" * min(words).isascii() + _run(words) for words in _languages())
+    runs = f"(?i){_SPELLED}|" + "|".join(r"\b" * min(each).isascii() + _run(each) for each in _languages())
     options, any_run = re2.Options(), re2.Set.SearchSet()
     options.longest_match = True
     any_run.Add(runs)
@@ -38,7 +40,7 @@ def _triggers() -> tuple[Any, Any]:
 @cache
 def _patterns() -> tuple[re.Pattern[str], list[re.Pattern[str]]]:
     edge = "[a-zß-ɏά-џ'’]"
-    runs = re.compile(f"(?i)(?<!{edge})(?:{'|'.join(map(_run, _languages()))})(?!{edge})")
+    runs = re.compile(f"(?i)(?<!{edge})(?:{'|'.join(map(_run, _languages()))}|{_SPELLED})(?!{edge})")
     return runs, [re.compile(either(words, "[ -]")) for words in _languages()]
 
 
@@ -52,7 +54,10 @@ def finditer(text: str, /) -> Iterator[re.Match[str]]:
         yield from _patterns()[0].finditer(text, near.start(), near.end() + 1)
 
 
-def in_digits(run: str) -> str:
+def as_written(run: str) -> str:
+    if re.fullmatch(_SPELLED, run) and len(set(word := run[::2].lower())) > 2:
+        is_a_word = (run[1] == "-" or is_wordy(word)) and word != "".join(sorted(word))
+        return word.title() if is_a_word else run
     said = (pattern.findall(run.lower()) for pattern in _patterns()[1])
     found, words = max(zip(said, _languages(), strict=True), key=lambda each: len("".join(each[0])))
     numbers: list[int] = []

@@ -2,15 +2,16 @@
 
 import enum
 import hashlib
+import struct
+from array import array
 from bisect import bisect_left
 from functools import cache
-
-import numpy as np
+from pathlib import Path
 
 from redaction._known.words import plain
-from redaction._names._store import SHIPPED
 
-FILE = SHIPPED / "renown.npy"
+#: Sorted numbers of 8 bytes, the lowest byte first.
+FILE = Path(__file__).with_name("renown.bin")
 
 
 class Renown(enum.IntEnum):
@@ -18,21 +19,22 @@ class Renown(enum.IntEnum):
     SHARED = 1  # A well-known person's, but ordinary people have it too.
     LISTED = 2  # A well-known person's or character's, and few others'.
     GIVEN = 3  # A first name that many have, and no common word.
+    THING = 4  # A place's or a thing's, with a word in it that is also a person's.
 
 
 def key_of(parts: tuple[str, ...]) -> int:
-    """Its lowest two bits are free, for the name's renown."""
-    return int.from_bytes(hashlib.blake2b(" ".join(parts).encode(), digest_size=6).digest()) << 2
+    """Its lowest three bits are free, for the name's renown."""
+    return int.from_bytes(hashlib.blake2b(" ".join(parts).encode(), digest_size=6).digest()) << 3
 
 
 @cache
-def _table() -> memoryview:
-    return memoryview(np.load(FILE).astype(np.uint64))
+def _table() -> "array[int]":
+    return array("Q", (entry for (entry,) in struct.iter_unpack("<Q", FILE.read_bytes())))
 
 
 def renown_of(parts: tuple[str, ...]) -> int:
     key, table = key_of(parts), _table()
-    entry: int = table[bisect_left(table, key) % len(table)]
+    entry = table[bisect_left(table, key) % len(table)]
     return entry - key if 0 <= entry - key < len(Renown) else 0
 
 
