@@ -8,7 +8,6 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from presidio_analyzer import Pattern, PatternRecognizer
 
 from benchmarks.redactor.personal import personal_samples
 from redaction import KINDS, RedactionError, RedactionTimeout, Redactor
@@ -77,6 +76,8 @@ def test_allowed_values_stay_in_any_spelling_but_not_inside_other_values():
 
 
 def test_patterns_deny_lists_and_recognizers_add_kinds():
+    from presidio_analyzer import Pattern, PatternRecognizer  # Heavy: spaCy.
+
     badge = PatternRecognizer("BADGE", patterns=[Pattern("badge", r"B-\d{4}", 0.6)])
     redactor = Redactor(
         names=False, patterns={"ticket": r"TCK-\d+"}, deny={"project": ["Blue Bird"]}, recognizers=[badge]
