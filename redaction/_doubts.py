@@ -44,6 +44,12 @@ _BULLETS = re.compile(rf"\n(?: {{0,4}}(?:[-*•]|\d\d?[.)]) {_ITEM.pattern}(?:\r
 _OF_A_PLACE = re.compile(
     rf"\b{either(vocabulary('before_a_namesake'))}\.? \0|\0 {either(vocabulary('after_a_namesake'))}\b(?! of)"
 )
+_TITLE = r"[A-Z\d][\w'’&-]*+(?: (?:[A-Z\d][\w'’&-]*+|[a-z]{1,3}\b(?= [A-Z]))){0,6}+"
+# "Shows like Fargo, Better Call "
+_IN_A_CATEGORY = re.compile(
+    rf"\b(?i:{either(vocabulary('category'))})(?: [io][nf] \w+)?(?::|,? {either(vocabulary('namely'))}:?) "
+    rf"(?:{_TITLE},? )*+(?:{either(vocabulary('conjunction'))} (?:{_TITLE} )?)?\Z"
+)
 _NAMESAKES = {name.lower(): rare for each in ("eponym", "illness") for name, rare in vocabulary(each).items()}
 _LONGEST_WORD_AS_A_SURNAME = 7
 
@@ -95,11 +101,15 @@ def is_a_namesake(at: Place) -> bool:
 
 
 def is_a_product(at: Place) -> bool:
-    """The Billy bookcase, or Olivia Dress."""
-    is_named = at.after["goods"] == 0 and at.text[at.end] == " "
-    return (len(at.words) > 1 and at.words[-1].lower() in vocabulary("goods")) or (
-        is_named and (at.before["article"] == 0 or at.text[at.end + 1].isupper())
-    )
+    """The Billy bookcase, Olivia Dress, a Skoda Octavia, or one in a list of things."""
+    is_an_item = "," in at.line or at.text.startswith(",", at.end)
+    if is_an_item and _IN_A_CATEGORY.search(at.text, max(0, at.start - _REACH), at.start):
+        return True
+    if at.after["goods"] == 0 and at.text[at.end] == " ":
+        return at.before["article"] == 0 or at.text[at.end + 1].isupper()
+    if len(at.words) > 1:
+        return at.words[-1].lower() in vocabulary("goods")
+    return at.before["maker"] == 0 and at.before["article"] == 1 and at.line[-2:-1].isalpha()
 
 
 def _is_an_acronym(at: Place) -> bool:

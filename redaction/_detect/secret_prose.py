@@ -21,6 +21,7 @@ def find(scan: Scan, rule: Rule) -> Iterator[Candidate]:
             is_vague = not sure or bool(rule.check)
             if found := _after(scan, rule, start, said.end(), is_linked, is_vague):
                 yield found
+                yield from _others(scan, found)
         if sure and not rule.check and (named := _P.NAMED_AFTER.search(scan.text, max(0, start - 40), start)):
             word = _P.LAST_WORD.search(scan.text, max(0, named.start() - 80), named.start())
             if word and stands_out(word[1]) and not word[1].isalpha():
@@ -59,6 +60,7 @@ def _after(
             is_mixed = bool(_P.MIXED.match(value))
             if not is_vague:
                 is_meant = linked or distance == 0 or (is_mixed and len(value) >= 8)
+                is_meant |= distance == 1 and any(_others(scan, rule.at(position, right)))
             elif is_login:  # The first word is the user's name.
                 is_meant = is_mixed and 0 < distance < 5 and value.count("_") < 2
             elif is_announced or distance:
@@ -79,6 +81,17 @@ def _after(
         else:
             break
     return None
+
+
+def _others(scan: Scan, found: Candidate) -> Iterator[Candidate]:
+    """As in "from X to Y", or "X or Y"."""
+    for _ in range(4):
+        if not (joint := _P.ANOTHER.match(scan.text, found.end)):
+            return
+        found = found.at(joint.end(), bare(scan, joint.end()))
+        if not stands_out(value := scan.text[found.start : found.end]) or value.isalpha():
+            return
+        yield found
 
 
 def _is_owned(scan: Scan, start: int) -> bool:

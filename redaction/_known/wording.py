@@ -14,7 +14,7 @@ from redaction._rules import vocabulary
 _LISTS = """title greeting introduces mine me your us about served relation dealing contacted name_label
     asks_name office quiz names_assistant calls_assistant machine agent article owns opens_prompt as_you
     describes acts credit named_after named_before object degree_word not_owned role_mailbox runs_script
-    subject label_word preposition speaking honorific addressed goods"""
+    subject label_word preposition speaking honorific addressed goods maker"""
 _SIGNS = string.punctuation.replace(".", "") + "\x1a"
 _SPACED = bytes.maketrans(_SIGNS.encode(), bytes(46 if sign in "!?" else 32 for sign in _SIGNS))
 _NOT_ASCII = re.compile(rf"([{UNSPACED}])|([。？！])|[^\w\x00-\x7f\u0300-\u036f\u0900-\u0dff]")
