@@ -5,7 +5,7 @@ from typing import Any
 
 from gateway.capturing.pipeline import Pipeline
 from gateway.core.context import Context
-from gateway.masking import Masked
+from gateway.masking.call import Masked
 from gateway.wire import Endpoint
 from gateway.worker.frames import Hold, late
 

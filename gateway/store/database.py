@@ -31,7 +31,7 @@ _LOCK_SECONDS = 10
 _LOCKED = "The store is locked by another process. Let it finish, or end it."
 _LOCK_NOT_AVAILABLE = "55P03"
 _ADVISORY_LOCK = 0x6C6F6F70
-_IDLE_CONNECTIONS = 5
+_IDLE_CONNECTIONS = 3
 _USED_BYTES = """
     SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
@@ -255,7 +255,8 @@ def _sqlite_engine(path: Path) -> Engine:
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": 5, "isolation_level": None},  # `write` begins its own transactions.
+        # `write` begins its own transactions. Each size of batch has its statements, which are large.
+        connect_args={"timeout": 5, "isolation_level": None, "cached_statements": 64},
         hide_parameters=True,
         poolclass=NullPool,
     )

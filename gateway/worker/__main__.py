@@ -13,9 +13,10 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would put raw text on disk.
-    gc.set_threshold(50_000)  # Loading Presidio makes many objects, and next to no garbage.
+    gc.set_threshold(50_000)  # Loading makes many objects, and next to no garbage.
     sys.setswitchinterval(0.0005)  # Or each query of the quick stages waits 5 ms behind the redactor.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]  # Its command line would load rich.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # Or the model's arrays are rounded up to 2 MB.
     connection = Connection(int(sys.argv[1]))
 
     from gateway.core.logs import log_as_json, log_fault

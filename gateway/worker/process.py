@@ -79,5 +79,7 @@ class Worker:
 
     def _load(self, redactors: Redactors) -> None:
         redactors.load(self._stop)
+        gc.collect()
         gc.freeze()  # What has been loaded stays, so no collection need walk it again.
+        gc.set_threshold(2000)  # From here on garbage holds raw text, and would add up to megabytes.
         self._news.set()

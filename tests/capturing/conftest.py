@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from tests.support import wait_for
-from tests.support.gateway import Gateway
+from tests.support.gateway import serving
 from tests.support.hosted import HostedLoop
 from tests.support.provider import Provider
 
@@ -57,15 +57,6 @@ class _OneSource:
 
 
 @contextmanager
-def _shared(folder, **config):
-    with Provider() as provider:
-        gateway = Gateway(folder, provider.url, **config)
-        gateway.provider = provider
-        yield gateway.start()
-        gateway.stop()
-
-
-@contextmanager
 def _new_source(shared):
     """A gateway whose calls and counts are those of one `source`."""
     shared.provider.reset()
@@ -78,14 +69,18 @@ def _new_source(shared):
 
 @pytest.fixture(scope="session")
 def _capturing(tmp_path_factory):
-    with HostedLoop() as hosted, _shared(tmp_path_factory.mktemp("hosted"), loop=hosted.settings) as gateway:
+    with (
+        Provider() as provider,
+        HostedLoop() as hosted,
+        serving(tmp_path_factory, provider, loop=hosted.settings) as gateway,
+    ):
         yield gateway, hosted
 
 
 @pytest.fixture(scope="session")
 def _embedded(tmp_path_factory):
     sources = {"masked": {"mask_upstream": "all"}}
-    with _shared(tmp_path_factory.mktemp("embedded"), sources=sources) as gateway:
+    with Provider() as provider, serving(tmp_path_factory, provider, sources=sources) as gateway:
         yield gateway
 
 

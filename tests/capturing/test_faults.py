@@ -215,7 +215,7 @@ def test_a_backlog_cut_off_by_the_drain_is_counted_once(start_capturing):
 def test_an_exchange_that_ends_while_the_pipeline_closes_is_captured_or_counted(tmp_path, hosted):
     hosted.consent("default")
     pipeline = Pipeline(Config(data_dir=tmp_path, loop=hosted.settings, redaction={"names": False}))
-    closing_down, made = threading.Thread(target=pipeline.close, args=(4,)), 0
+    closing_down, made = threading.Thread(target=pipeline.close, args=(2,)), 0
     while closing_down.is_alive() or not made:
         recording = pipeline.begin("default", "chat", "/v1/chat/completions", Context(f"c{made}"))
         recording.request(json.dumps(BODY).encode())
@@ -225,7 +225,7 @@ def test_an_exchange_that_ends_while_the_pipeline_closes_is_captured_or_counted(
         made += 1
         if made == 1:
             closing_down.start()
-        closing_down.join(0.05)
+        closing_down.join(0.1)
     pipeline.close(50)
     with Backend(pipeline.config) as backend:
         [counts] = gather_status(backend)["sources"]

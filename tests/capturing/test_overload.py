@@ -48,13 +48,13 @@ def test_large_conversations_keep_their_last_turn_and_a_quiet_source_loses_nothi
 ):
     hosted.consent("quiet")
     (hold := tmp_path / "hold").touch()
-    limits, env = {"queue_bytes": "6MB", "drain_seconds": 40}, {"HOLD_WHILE": str(hold)}
+    limits, env = {"queue_bytes": "2MB", "drain_seconds": 40}, {"HOLD_WHILE": str(hold)}
     gateway = start_capturing(redaction=HOOKED, limits=limits, env=env, flags=["--workers", processes])
     gateway.http.headers["Connection"] = "close"  # So that one conversation's turns reach every process.
     for number in range(24):
-        converse(gateway, f"busy-{number}", 10_000)
+        converse(gateway, f"busy-{number}", 3000)
         # Admission keeps pace on any machine, while redaction stands still.
-        wait_for(lambda: gateway.count("queue_bytes") < 3_000_000 * int(processes))
+        wait_for(lambda: gateway.count("queue_bytes") < 1_000_000 * int(processes))
     converse(gateway, "quiet", 50, "quiet")
     wait_for(lambda: len(hosted.traces) == TURNS)
     hold.unlink()
