@@ -104,7 +104,8 @@ def test_an_outcome_sends_its_conversations_turns_to_the_queue(backend, loop):
     ]
 
 
-def test_a_judge_that_disagrees_with_thirty_reviews_loses_trust(backend, loop):
+def test_a_judge_that_disagrees_with_thirty_reviews_loses_trust(local):
+    backend, loop = local, local.loop
     ids = [post(loop, completion=("Good", "Bad")[number % 2]) for number in range(30)]
     lenient, right = add_judge(backend, name="lenient"), add_judge(backend, name="right")
     score_all(backend, lenient, lambda trace: 0.8)

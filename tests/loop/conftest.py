@@ -15,7 +15,7 @@ from gateway.delivery.sender import Sender
 from gateway.loop.embedded import reading, search
 from gateway.store.database import Store
 from tests.loop.support import KEYS
-from tests.support.gateway import Gateway
+from tests.support.gateway import serving
 from tests.support.provider import Provider
 
 
@@ -102,11 +102,8 @@ def shared(tmp_path_factory):
     """One gateway with a stored key and reviewers. Its tests keep to sources of their own."""
     with Provider() as provider:
         upstreams = {"provider": {"base_url": f"{provider.url}/v1", "api_key": "made-up"}}
-        folder = tmp_path_factory.mktemp("gateway")
-        gateway = Gateway(folder, provider.url, upstreams=upstreams, reviewers=KEYS)
-        gateway.provider = provider
-        yield gateway.start()
-        gateway.stop()
+        with serving(tmp_path_factory, provider, upstreams=upstreams, reviewers=KEYS) as gateway:
+            yield gateway
 
 
 @pytest.fixture

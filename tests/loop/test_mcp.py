@@ -12,7 +12,7 @@ from gateway.api.mcp.bounding import MOST_BYTES, bounded
 from gateway.api.mcp.tools import TOOLS, call_of
 from gateway.core.errors import UserError
 from tests.loop.support import command, judge, post
-from tests.support.gateway import COMMAND, clean_environment
+from tests.support.gateway import QUICK_COMMAND, clean_environment
 
 EMAIL = "ana.lopez@example.org"
 
@@ -21,8 +21,8 @@ def test_an_agent_goes_from_consent_to_a_training_set(open_backend):
     from mcp import Client, StdioServerParameters  # It takes a second, in each process that collects tests.
 
     backend = open_backend(redaction={"names": False})
-    words = [*COMMAND[1:], "mcp", "--allow-consent", "--config", str(backend.config_path)]
-    server = StdioServerParameters(command=COMMAND[0], args=words, env=clean_environment())
+    words = [*QUICK_COMMAND[1:], "mcp", "--allow-consent", "--config", str(backend.config_path)]
+    server = StdioServerParameters(command=QUICK_COMMAND[0], args=words, env=clean_environment())
 
     async def work():
         async with Client(server) as client:

@@ -6,7 +6,7 @@ import pytest
 
 from gateway.config import load_config
 from gateway.delivery.backend import Backend
-from tests.support.gateway import Gateway, clean_environment
+from tests.support.gateway import clean_environment, serving
 from tests.support.provider import Provider
 
 #: Exports and removals start a process of low priority, which a busy machine keeps waiting.
@@ -17,7 +17,13 @@ LEAN = (
     "--disable-features=InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,"
     "WebUIOmniboxAimPopup,WebUIOmniboxPopup"
 )
-NO_GPU = ("--disable-gpu", "--disable-software-rasterizer", "--disable-gpu-compositing")
+SIGN_OUT = """async () => {
+  const load = (name) => import(new URL(name, document.querySelector("script").src));
+  (await load("saves.js")).saves.discardAll();
+  (await load("api.js")).session.close();
+  document.getElementById("toast").replaceChildren();
+}"""
+NO_GPU = ("--disable-gpu", "--disable-gpu-rasterization", "--disable-software-rasterizer")
 
 
 @pytest.fixture(scope="package")
@@ -30,9 +36,8 @@ def shared_provider():
 def gateway(tmp_path_factory, shared_provider):
     """Shared, because a worker takes seconds to start. Each test keeps to sources of its own."""
     reviewers = {name: secrets.token_hex() for name in ("ana", "ben")}
-    running = Gateway(tmp_path_factory.mktemp("ui"), shared_provider.url, reviewers=reviewers).start()
-    yield running
-    running.stop()
+    with serving(tmp_path_factory, shared_provider, reviewers=reviewers) as running:
+        yield running
 
 
 @pytest.fixture(scope="package")
@@ -61,14 +66,26 @@ def browser():
         launched.close()
 
 
-@pytest.fixture
-def page(browser):
-    """Fails its test on a script error or a breach of the page's own security policy."""
-    faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce") as context:
+@pytest.fixture(scope="package")
+def tab(browser):
+    """Shared, because loading the page costs more than most tests do."""
+    with browser.new_context(reduced_motion="reduce") as context:
         context.set_default_timeout(PATIENCE_MS)
         opened = context.new_page()
-        opened.on("pageerror", lambda error: faults.append(error.message))
-        opened.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+        opened.faults = []
+        opened.on("pageerror", lambda error: opened.faults.append(error.message))
+        opened.on("console", lambda line: "Security Policy" in line.text and opened.faults.append(line.text))
         yield opened
+
+
+@pytest.fixture
+def page(tab):
+    """Signed out. It fails its test on a script error or a breach of the page's own security policy."""
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    yield tab
+    for other in tab.context.pages[1:]:
+        other.close()
+    tab.unroute_all(behavior="ignoreErrors")
+    tab.evaluate(SIGN_OUT)
+    faults, tab.faults = tab.faults, []
     assert faults == []

@@ -22,6 +22,7 @@ def consent_of(gateway, source):
 def test_the_key_stays_in_the_tab_and_out_of_addresses(page, gateway):
     addresses = []
     page.on("request", lambda request: addresses.append(request.url))
+    page.goto("about:blank")
     page.goto(f"{gateway.url}/ui")
     page.get_by_label("Admin key").fill("wrong")
     page.keyboard.press("Enter")

@@ -38,7 +38,7 @@ function show() {
   const name =
     me && (Object.hasOwn(sections, address.section()) ? address.section() : Object.keys(sections)[0]);
   if (name && name !== address.section()) history.replaceState(null, "", `#${name}`);
-  if (name && name === shown) return; // A section follows the rest of the address itself.
+  if (!linkedKey && name === shown) return; // A section follows the rest of the address itself.
   shown = name;
   leaving.abort();
   leaving = new AbortController();
