@@ -1,4 +1,6 @@
+import gzip
 import json
+import shutil
 import socket
 
 import pytest
@@ -68,6 +70,13 @@ def test_bad_input_gets_one_line_and_no_traceback(tmp_path, words, expected):
     done = run_command(*words, cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert expected in done.stderr
+
+
+def test_a_packed_file_is_not_passed_off_as_redacted(tmp_path):
+    (tmp_path / "log.gz").write_bytes(gzip.compress(b"password: hunter22"))
+    for path in (tmp_path / "log.gz", shutil.make_archive(tmp_path / "book", "zip", tmp_path, "log.gz")):
+        done = run_command("redact", path, "--no-names")
+        assert (done.returncode, done.stdout, "Save it as text" in done.stderr) == (2, "", True)
 
 
 def test_a_busy_port_is_named(tmp_path, provider):

@@ -20,6 +20,8 @@ from redaction import ModelUnavailable, RedactedText, RedactionError, Redactor
 
 #: UTF-16 whose first character is not ASCII, and that has no byte order mark, can't be told from UTF-8.
 _WIDE = re.compile(r"(?:\0[ -~]){4}")
+#: How zip (so also Office), older Office, PDF, gzip, zstd, xz and Parquet files begin.
+_PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11", b"%PDF-", b"\x1f\x8b", b"\x28\xb5\x2f", b"\xfd7zXZ", b"PAR1\x15")
 _QUIET_SECONDS = 2.0
 
 
@@ -75,6 +77,8 @@ def _open(path: str) -> io.BufferedReader:
 
 
 def _decoded(stream: io.BufferedReader) -> TextIO:
+    if stream.peek(8).startswith(_PACKED):  # It would come out looking redacted, and whole.
+        raise UserError("The input is packed, like a PDF, a workbook or an archive. Save it as text first.")
     encoding = json.detect_encoding(stream.peek(4))
     # Bytes that are not UTF-8 pass through as they came.
     errors = "surrogateescape" if encoding.startswith("utf-8") else "surrogatepass"

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
 from sqlalchemy import Connection, func, select, update
 
@@ -49,12 +50,13 @@ def of(db: Connection, trace_ids: Collection[str], number: int | None = None) ->
     return found
 
 
-def score(db: Connection, trace_id: str, number: int, source: str, given: float, **more: object) -> None:
-    """The caller holds the trace's row locked."""
+def score(db: Connection, trace_id: str, number: int, source: str, given: float | None, **more: Any) -> None:
+    """None takes the score away. The caller holds the trace's row locked."""
     its = (_ROWS.owner == trace_id) & (_ROWS.place == number)
     if stored := db.scalar(select(_ROWS.body).where(its)):
         body = wire.loads(stored) | more
-        body["scores"][source] = given
+        scores = body["scores"] | {source: given}
+        body["scores"] = {name: each for name, each in scores.items() if each is not None}
         db.execute(update(derived.table).where(its).values(body=wire.dumps(body)))
 
 

@@ -26,7 +26,7 @@ class Graded(NamedTuple):
     grades: dict[int, Grade]
     signals: list[tuple[int, Json]]
     #: A trace's number and id, a candidate's number, and its score.
-    candidates: list[tuple[int, str, int, float]]
+    candidates: list[tuple[int, str, int, float | None]]
 
     def write(self, db: Connection, seqs: Collection[int]) -> None:
         """Of those traces alone."""
@@ -34,7 +34,7 @@ class Graded(NamedTuple):
         judging.add_signals(db, [each for each in self.signals if each[0] in there])
         for seq, trace_id, number, score in self.candidates:
             if seq in there:
-                candidates.score(db, trace_id, number, "verifier", score)
+                candidates.score(db, trace_id, number, "verifier", score, graded=score is not None)
 
 
 def active(db: Connection) -> list[Grader]:
@@ -61,7 +61,8 @@ def work_out(db: Connection, traces: Mapping[int, Json], number: int | None = No
             graded.signals.append((seq, judging.as_signal(trace["id"], news)))
         for candidate in others[trace["id"]]:
             score = grade(its, case_of(trace, candidate)).score
-            if score is not None and score != candidate["scores"].get("verifier"):
+            # Where no rule applies any more, their score goes, but not one that came with the candidate.
+            if score != candidate["scores"].get("verifier") and (score is not None or "graded" in candidate):
                 graded.candidates.append((seq, trace["id"], candidate["number"], score))
     return graded
 

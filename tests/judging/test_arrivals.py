@@ -1,7 +1,7 @@
 from gateway import wire
-from gateway.judging import arrivals, definitions
+from gateway.judging import arrivals, candidates, definitions, grading
 from gateway.judging.case import case_of
-from tests.judging.support import add_grader, call, said
+from tests.judging.support import add_grader, call, said, unredacted
 from tests.loop.support import command, judge, post
 
 
@@ -37,6 +37,18 @@ def test_grading_again_adds_only_what_has_changed(backend, loop):
     definitions.retire(backend.store, "grader", "day")
     assert graded() == graded() == [1, 0, None]
     assert verdicts(backend, trace_id) == [None]
+
+
+def test_a_retired_graders_score_leaves_the_candidates_but_one_that_was_given_stays(backend, loop):
+    trace = loop.trace(post(loop))
+    add_grader(backend, "day", "contains", {"required": "monday"})
+    given = {"completion": "", "tool_calls": [call("track")], "score": 0.9, "score_source": "verifier"}
+    for each in ({"completion": "Monday.", "tool_calls": []}, given):
+        assert grading.add_candidate(backend.store, trace, each, unredacted)["score"] >= 0.9
+    definitions.retire(backend.store, "grader", "day")
+    assert command(backend, "grade") == 0
+    with backend.store.read() as db:
+        assert [each["score"] for each in candidates.of(db, [trace["id"]])[trace["id"]]] == [None, 0.9]
 
 
 def test_a_ground_truth_counts_until_it_is_withdrawn_and_an_imported_one_needs_no_verdict(loop):
