@@ -38,7 +38,7 @@ def test_a_skipped_sample_gets_404_with_the_reason(shared):
     )
     sent = shared.chat(source="skipping")
     shared.provider.handler = None
-    for answer in (shared.admin("GET", f"/traces/{sent.headers['x-loop-sample-id']}"), judge(shared, sent)):
+    for answer in (settled(shared, sent), shared.admin("GET", f"/traces/{sent.headers['x-loop-sample-id']}")):
         assert answer.status_code == 404 and "(empty)" in answer.text and "no text" in answer.text
 
 
