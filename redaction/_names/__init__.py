@@ -88,13 +88,15 @@ class _Reading:
             fields.append(Field(label, 0, len(text)))
         else:
             self.questions.append((text, 0, 0))
+        has_given = any(hint_of(it.label) == "first?" and is_given(text[it.start : it.end]) for it in fields)
         for label, start, end, form in fields:
             hint = hint_of(label)
             if not hint or form is Form.GUESS or not (span := name_shaped(text, start, end)):
                 continue
             value = text[slice(*span)]
             is_sure = hint in PERSONAL and is_certain(value, form is Form.QUOTED)
-            score = 0.99 if is_sure else LIKELY * (hint != "thing" and _is_a_full_name(value))
+            is_likely = (has_given and hint[-1] == "?") or (hint != "thing" and _is_a_full_name(value))
+            score = 0.99 if is_sure else LIKELY * is_likely
             if score or span not in self.labelled:
                 self.labelled[span] = Candidate(*span, "person", "name field", score, hint)
             # The label, such as a column's header, may be out of the tagger's sight.

@@ -46,6 +46,7 @@ PROSE = [
     "2025-03-01T10:00:00Z INFO User «Lidia Cavanna» logged in",
 ]
 STRUCTURE = [
+    '{"name": [{"family": "«Doe»", "given": ["«Jane»"]}]}',
     '{"first_name": "«Hope»", "lastName": "«green»", "city": "Charlotte"}',
     '{"name": "«Sien Vermeire»", "email": "s@example.org"}',
     '{"attendees": ["«Aivar Soo»", "«Febi Napitupulu»"]}',
