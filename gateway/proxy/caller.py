@@ -169,7 +169,7 @@ class Caller(HttpToolsProtocol):
         else:
             self._unparsed, self._in_head, self._in_body = 0, False, True
             super().on_headers_complete()
-            if self.refusal:
+            if self.refusal or not self.parser.should_keep_alive():  # Older uvicorns ask only when sending.
                 self.cycle.keep_alive = False
             return
         self._refused = True
