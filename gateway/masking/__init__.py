@@ -2,7 +2,3 @@
 
 `call` and `restore` run in the serving process. `masker` needs the redactor, so only a worker imports it.
 """
-
-from gateway.masking.call import Masked
-
-__all__ = ["Masked"]
