@@ -35,8 +35,8 @@ FEEDBACK: dict[str, list[dict[str, str]]] = {
 }
 #: From the rejected answer and from the corrected one.
 NEVER_TRAINED = ["on Thursday", "in five days"]
-#: The demo's graders pass nearly any text, which teaches nothing. This one fails about half.
-NO_COMMAS = {"name": "no-commas", "kind": "contains", "config": {"forbidden": [","]}}
+#: The demo's graders pass nearly any text, which teaches nothing. This one wants an odd number of words.
+ODD_WORDS = {"name": "odd", "kind": "regex", "config": {"pattern": r"^\s*\S+(\s+\S+\s+\S+)*\s*$"}}
 
 
 def _awkward_rows() -> list[dict[str, Any]]:
@@ -86,7 +86,7 @@ def main() -> int:
             for export, words in EXPORTS.items():
                 flags = ["--data-dir", str(data), "-o", f"{export}.jsonl"]
                 subprocess.run([*COMMAND, "export", "--format", *words, *flags], cwd=folder, check=True)
-            admin.post("/graders", json=NO_COMMAS).raise_for_status()
+            admin.post("/graders", json=ODD_WORDS).raise_for_status()
             # The reward function reads the demo's store, which goes when the demo ends.
             train = Path(__file__).with_name("train.py")
             given = [folder, args.model, sysconfig.get_path("purelib"), *NEVER_TRAINED]

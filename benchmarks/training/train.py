@@ -111,15 +111,13 @@ def reinforce(folder: Path, model_name: str, tokenizer: Any) -> None:
         given.extend(zip((each[-1]["content"] for each in completions), rewards, strict=True))
         return rewards
 
-    settings = SETTINGS | {"per_device_train_batch_size": 4}
-    config = trl.GRPOConfig(str(folder / "out"), num_generations=4, max_completion_length=12, **settings)
+    settings = SETTINGS | {"per_device_train_batch_size": 6}
+    config = trl.GRPOConfig(str(folder / "out"), num_generations=6, max_completion_length=12, **settings)
     print(f"\nGRPO, on {len(rows)} rows")
     run("grpo", trl.GRPOTrainer(model, noted, config, rows, processing_class=tokenizer))
-    passing, failing = (
-        [its for text, its in given if text.strip() and ("," in text) is bad] for bad in (False, True)
-    )
-    print(f"  Rewards without a comma: {passing}. With one: {failing}.")
-    check(bool(passing and failing) and min(passing) > max(failing), "grpo's rewards don't follow the grader")
+    even, odd = ([its for text, its in given if len(text.split()) % 2 == rest] for rest in (0, 1))
+    print(f"  Rewards for an odd number of words: {odd}. For an even one: {even}.")
+    check(bool(odd and even) and min(odd) > max(even), "grpo's rewards don't follow the grader")
 
 
 def run(method: str, trainer: Any) -> None:
