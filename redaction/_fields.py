@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from redaction._types import Candidate, Edit
 
@@ -49,6 +49,11 @@ class Field:
     @property
     def is_own(self) -> bool:
         return self.kept or self.role in ("system", "schema", "id")
+
+
+class Writer(Protocol):
+    def apply(self, field: Field) -> str: ...
+    def apply_uniquely(self, field: Field) -> str: ...
 
 
 def role_of_id(text: str) -> str:
@@ -120,26 +125,27 @@ class Parts:
                 items.append((name, self._walk(item, speaks, *described, is_kept, call)))
         return items
 
-    def joined(self, write: Callable[[Field], str], write_uniquely: Callable[[Field], str]) -> Any:
-        def build(node: Any) -> Any:
-            if isinstance(node, Field):
-                return write(node) if node.edits else node.text if node.number is None else node.number
-            if isinstance(node, list):
-                return list(map(build, node))
-            if not isinstance(node, tuple):
-                return node
-            built: dict[Any, Any] = {}
-            unchanged: set[str] | None = None
-            for key, item in node:
-                name = build(key)
-                if isinstance(key, Field) and key.edits:
-                    if unchanged is None:
-                        unchanged = {k.text for k, _ in node if isinstance(k, Field) and not k.edits}
-                    name = write_uniquely(key) if name in built or name in unchanged else name
-                built[name] = build(item)
-            return built
+    def joined(self, writer: Writer) -> Any:
+        return _built(self._skeleton, writer)
 
-        return build(self._skeleton)
+
+def _built(node: Any, writer: Writer) -> Any:
+    if isinstance(node, Field):
+        return writer.apply(node) if node.edits or node.number is None else node.number
+    if isinstance(node, list):
+        return [_built(item, writer) for item in node]
+    if not isinstance(node, tuple):
+        return node
+    built: dict[Any, Any] = {}
+    unchanged: set[str] | None = None
+    for key, item in node:
+        name = key if isinstance(key, str) else _built(key, writer)
+        if isinstance(key, Field) and key.edits:
+            if unchanged is None:
+                unchanged = {k.text for k, _ in node if isinstance(k, Field) and not k.edits}
+            name = writer.apply_uniquely(key) if name in built or name in unchanged else name
+        built[name] = _built(item, writer)
+    return built
 
 
 def _is_schema(node: Any) -> bool:

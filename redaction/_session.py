@@ -159,7 +159,7 @@ class Session:
         if past:  # This process may not be the one that saw it.
             self._entities.recognise(parts.fields, past, self._placeholders, deadline)
         counts = self._decide(parts.fields, deadline)
-        return RedactedJson(parts.joined(self._placeholders.apply, self._placeholders.apply_uniquely), counts)
+        return RedactedJson(parts.joined(self._placeholders), counts)
 
     def _decide(self, fields: list[Field], deadline: float | None) -> dict[str, int]:
         self._dialogue.read(fields, deadline)
@@ -179,7 +179,7 @@ class Session:
         for each in fields:
             each.role = "stored"
         self._entities.spread(fields, deadline)
-        return parts.joined(self._placeholders.apply, self._placeholders.apply_uniquely)
+        return parts.joined(self._placeholders)
 
 
 def _spans(read: Field, original: str) -> list[Span]:

@@ -13,8 +13,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from redaction._errors import ModelUnavailable
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -104,6 +102,8 @@ def _identify(model: str, local: Path) -> tuple[str, str]:
 
 
 def _build(source: str, target: Path) -> None:
+    from filelock import FileLock
+
     if not all(map(find_spec, _CONVERTERS)):
         raise ModelUnavailable(
             f"The model for names, {source}, needs an extra: run `pip install 'loop-gateway[large-model]'`, "
