@@ -33,6 +33,12 @@ def book(db: Connection, ledger: Ledger) -> None:
     receipts.note_skipped(db, [each for each in ledger.receipts if each[0] not in stored])
 
 
+def others_run(db: Connection, pipeline_id: str) -> bool:
+    """Whether another process captures into this store. One that has stalled for a while still counts."""
+    others = "SELECT 1 FROM heartbeats WHERE pipeline != ? AND at > ?"
+    return bool(sql.run(db, others, pipeline_id, time.time() - _STOPPED_SECONDS / 2))
+
+
 def book_spooled(store: Store, data_dir: Path) -> None:
     """The counts of processes that were killed, or that stopped while the store could not take them."""
     found = [(path, [Ledger.from_json(its)]) for path, its in spool.waiting(data_dir, spool.COUNTS).items()]

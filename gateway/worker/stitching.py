@@ -6,12 +6,11 @@ from typing import Any
 from sqlalchemy import Connection
 
 from gateway import wire
-from gateway.core.keyed import Keyed
 from gateway.core.reasons import Skip, Skipped
 from gateway.delivery import rewriting
 from gateway.intake.exchange import NotYet
 from gateway.intake.keys import response_keys, thread_keys
-from gateway.store import history
+from gateway.store import history, ledgers
 from gateway.store.history import Kept
 from gateway.wire import Message
 from gateway.worker.identify import ANNOUNCE_SECONDS
@@ -26,7 +25,7 @@ _REDACT_SECONDS = 120
 def earlier_turns(job: Job, shared: Resources) -> Earlier:
     """Raises NotYet, or Skipped."""
     if job.exchange.continues:
-        return shared.read(lambda db: _look_up(db, job, shared.keyed))
+        return shared.read(lambda db: _look_up(db, job, shared))
     if job.conversation.trimmed and job.conversation.missed:
         stored = shared.read(lambda db: rewriting.read(db, *job.subject[:2], rewriting.NEWEST))
         found = {each[0] for each in PLACEHOLDER.finditer(wire.dumps(stored["messages"]).decode())}
@@ -34,8 +33,8 @@ def earlier_turns(job: Job, shared: Resources) -> Earlier:
     return Earlier(placeholders=shared.placeholders.get(job.subject[:2]) or "")
 
 
-def _look_up(db: Connection, job: Job, keyed: Keyed) -> Earlier:
-    prompt, source = job.exchange.prompt, job.exchange.source
+def _look_up(db: Connection, job: Job, shared: Resources) -> Earlier:
+    prompt, source, keyed = job.exchange.prompt, job.exchange.source, shared.keyed
     ids = [item for its in prompt.references.values() for item in its]
     if len(set(ids)) < len(ids):  # Else a small request could stand for any amount of text.
         raise Skipped(Skip.UNREADABLE)
@@ -48,7 +47,8 @@ def _look_up(db: Connection, job: Job, keyed: Keyed) -> Earlier:
     if prompt.previous_response_id:
         row = by_id(prompt.previous_response_id)
     elif prompt.provider_conversation:
-        if job.exchange.age < 1:  # Another replica may be about to announce a newer turn of the thread.
+        others = shared.config.redaction.workers > 1 or ledgers.others_run(db, shared.start.pipeline_id)
+        if others and job.exchange.age < 1:  # One may be about to announce a newer turn of the thread.
             raise NotYet
         threads = thread_keys(keyed, source, prompt.provider_conversation)
         row = _ready((history.latest(db, thread, job.subject.started_at) for thread in threads), job)

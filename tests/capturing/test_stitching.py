@@ -1,10 +1,25 @@
 import json
 import sqlite3
+from collections import Counter
 from contextlib import closing
+from math import inf
+from unittest.mock import Mock
 
 import openai
 import pytest
 
+from gateway.config import Config
+from gateway.core.call import Conversation
+from gateway.core.context import Context
+from gateway.core.ledger import Ledger
+from gateway.core.trace import Subject
+from gateway.intake.exchange import Exchange, NotYet
+from gateway.intake.keys import thread_keys
+from gateway.store import history, ledgers
+from gateway.store.database import Store
+from gateway.wire import Prompt
+from gateway.worker.job import Job
+from gateway.worker.stitching import earlier_turns
 from tests.capturing.support import EMAIL, OFF, turns
 from tests.support import wait_for
 from tests.support.provider import Say, messages, responses
@@ -56,6 +71,23 @@ def test_a_provider_held_conversation_is_stitched_from_its_creation(capturing):
     assert said == ["I am [redacted", "One", Say().text[:14], "Aside", "Two"]
     assert last["conversation_id"] == thread
     assert (capturing.count("captured_total"), capturing.count("skipped_total")) == (2, 0)
+
+
+def test_a_threads_turn_waits_only_where_another_process_may_have_a_newer_one(tmp_path):
+    first, prompt = Subject("s", "key", None, 1, 1), Prompt("m", [], provider_conversation="thread")
+    just_ended = Exchange("", "s", Context(), prompt, None, 2, 2, clock=inf)
+    job = Job(just_ended, Conversation("key"), first._replace(started_at=2))
+    with closing(Store(Config(data_dir=tmp_path))) as store:
+        shared = Mock(config=store.config, keyed=store.keyed, start=Mock(pipeline_id="ours"))
+        with store.write() as db:
+            shared.read = lambda query: query(db)
+            history.announce(db, [("first", *thread_keys(store.keyed, "s", "thread"), first)])
+            history.keep(db, "first", first, "c", b'{"messages": []}', inf)
+            ledgers.book(db, Ledger("ours", 1, Counter(), [], {"pid": 1}))
+            assert earlier_turns(job, shared).conversation_id == "c"
+            ledgers.book(db, Ledger("theirs", 1, Counter(), [], {"pid": 2}))
+            with pytest.raises(NotYet):
+                earlier_turns(job, shared)
 
 
 def test_a_turn_whose_history_was_never_seen_is_skipped_and_so_are_those_after_it(capturing):
