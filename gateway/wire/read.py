@@ -83,17 +83,8 @@ def _check_texts(content: str, calls: list[Object]) -> None:
 
 def _decoded(body: bytes, encoding: str, bounds: Bounds) -> bytes:
     # A layer below us may have decoded the body and left the header.
-    if encoding and body.startswith((b'{"', b"{\n", b"data:", b"event:")):
-        try:
-            decoded, whole = decode(body, encoding, bounds.decoded_bytes)
-        except Skipped as skipped:
-            if skipped.reason is not Skip.UNREADABLE:
-                raise
-        else:
-            if whole:
-                return decoded
-        encoding = ""
-    return decode(body, encoding, bounds.decoded_bytes)[0]
+    is_plain = body.startswith((b'{"', b"{\n", b"data:", b"event:"))
+    return decode(body, "" if is_plain else encoding, bounds.decoded_bytes)[0]
 
 
 def _documents(body: bytes, content_type: str, bounds: Bounds) -> tuple[Iterator[Object], bool]:

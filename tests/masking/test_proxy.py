@@ -1,12 +1,11 @@
 import gzip
 import json
-from contextlib import suppress
 
 import httpx
 import openai
 
 from tests.masking.conftest import SOURCES
-from tests.support import free_port, made_up_token
+from tests.support import free_port, made_up_token, wait_for
 from tests.support.provider import Say
 
 EMAIL, TOKEN = "nia.okafor@example.org", made_up_token()
@@ -81,14 +80,18 @@ def test_masking_waits_for_neither_the_store_nor_capture(start_gateway, provider
     sources = {"default": {"mask_upstream": "all"}}
     gateway = start_gateway(store=store, sources=sources, limits={"drain_seconds": 1})
     assert gateway.chat("Write to ana@example.org").status_code == 200
-    statuses = []
-    for worker in gateway.children():  # With one of the two frozen, and then the other.
+
+    def answers_without(worker):
+        body = {"messages": [{"role": "user", "content": "Write to ana@example.org"}]}
         worker.suspend()
-        with suppress(httpx.TimeoutException):
-            body = {"messages": [{"role": "user", "content": "Write to ana@example.org"}]}
-            statuses.append(gateway.http.post("/v1/chat/completions", json=body, timeout=3).status_code)
-        worker.resume()
-    assert statuses == [200]
+        try:
+            return gateway.http.post("/v1/chat/completions", json=body, timeout=1).status_code == 200
+        except httpx.TimeoutException:
+            return False
+        finally:
+            worker.resume()
+
+    wait_for(lambda: sorted(map(answers_without, gateway.children())) == [False, True])
     assert not any(b"ana@example.org" in request.body for request in provider.requests)
 
 

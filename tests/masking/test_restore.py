@@ -59,6 +59,13 @@ def test_an_answer_without_stand_ins_keeps_every_byte():
         assert restored(row["api"], row["content_type"], body, 997, values={"☃": "x"}) == body
 
 
+def test_a_large_answer_is_restored_like_a_small_one():
+    padding = "x" * 100_000
+    for written, real in (("ZAVORIMEK", "ZOË"), ("zilupadon%40example.com", "z%40b.org"), ("Zavo", "Zavo")):
+        got = restored("chat", JSON, encoded({"text": written, "padding": padding}))
+        assert json.loads(got) == {"text": real, "padding": padding}
+
+
 def test_only_what_may_start_a_stand_in_is_held_back():
     each = restorer("chat", SSE)
     sent = [
