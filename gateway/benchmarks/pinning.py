@@ -24,6 +24,7 @@ from gateway.loop.embedded.values import invalid, no_such_trace
 from gateway.loop.ranks import Rank
 from gateway.models.judge_run import MAX_TOKENS
 from gateway.store import audit, derived
+from gateway.wire.jsonio import obj
 
 FEWEST_ROWS, MOST_ROWS, LONGEST_NAME = 20, 200, 80
 EXACT = "exact_match"
@@ -164,7 +165,9 @@ class _Pinning:
         messages = [*trace.prompt, right or NO_ANSWER]
         row = Row(messages, trace.tools, [len(trace.prompt)], rejected=trace.answer.said)
         parts = frozen.parts_of(conversation, Example(row, trace, trace.best), cast)
-        parts[0][1].update(
+        body = parts[0][1]
+        body["metadata"]["response_format"] = obj(whole.get("metadata")).get("response_format")
+        body.update(
             model=trace.model,
             labels=[each for each in whole["labels"] if each not in trace.users],
             reference=right and _KINDS.get(trace.feedback.verdict if trace.feedback else "", "good"),

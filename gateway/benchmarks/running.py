@@ -142,7 +142,8 @@ class BenchmarkRun:
             steps.update((each["step"], each) for each in new)
 
         try:
-            for side in SIDES:
+            # By turns, since the second call may find a warm connection, or its prompt cached.
+            for side in SIDES if ordinal % 2 else SIDES[::-1]:
                 if side not in steps:
                     code = f"{side}_unanswered"
                     keep(await self._answer(side, thawed))
@@ -168,7 +169,7 @@ class BenchmarkRun:
         cast = thawed.cast(self._backend)
         question = Question.of(thawed, cast, system)
         if model:
-            given, cut, usage = await self._ask(model, question)
+            given, cut, usage = await self._ask(model, question, thawed.body["metadata"])
             kept = with_placeholders(given, cast)
             clean = self._redacted(thawed, correction=kept["content"], tool_calls=kept.get("tool_calls"))
             text, calls = clean.get("correction", ""), clean.get("tool_calls")
@@ -182,8 +183,9 @@ class BenchmarkRun:
             step |= {"scores": {EXACT: float(not difference)}, "reason": difference}
         return step
 
-    async def _ask(self, model: Model, question: Question) -> Reply:
+    async def _ask(self, model: Model, question: Question, metadata: Json) -> Reply:
         settings = {name: self._benchmark["decoding"][name] for name in ("temperature", "max_tokens")}
+        settings["response_format"] = metadata.get("response_format")
         try:
             reply = await model.ask(question.prompt, question.tools, **settings)
         except CallFailed as error:

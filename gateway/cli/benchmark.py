@@ -95,7 +95,7 @@ def _retire(args: argparse.Namespace, backend: Backend) -> tuple[Json, str]:
 
 
 def _heading(benchmark: Json) -> str:
-    how = "the exact check" if benchmark["check"] == "exact" else f"the judge {benchmark['judge_name']}"
+    how = "the exact check" if benchmark["check"] == "exact" else f"the {benchmark['judge_name']} judge"
     retired = " It is retired." * (benchmark["status"] == "retired")
     return f"{benchmark['name']} has {counted(benchmark['item_count'], 'row')}, scored by {how}.{retired}"
 
@@ -155,6 +155,8 @@ def _describe(backend: Backend, run: Json) -> Iterator[str]:
         yield _CUT.format(run["answers_cut"])
     if run["incumbent_score"] == 1 and models["incumbent"] == report.RECORDED and not run["judge_model"]:
         yield _NO_GAIN
+    if run["verdict"] and models["judge"] == models["candidate"] != models["incumbent"]:
+        yield "The candidate judged its own answers, which models tend to favour. See --judge-model."
     if run["by_label"]:
         yield table(("LABEL", "ROWS", "DIFFERENCE", "95% INTERVAL"), map(_label, run["by_label"]))
     if worse := run["worse"][:_WORSE_SHOWN]:

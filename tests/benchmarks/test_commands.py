@@ -15,6 +15,7 @@ from tests.loop.support import age
 from tests.support.provider import Say
 
 RUN = ("benchmark", "run", "orders", "--yes")
+AS_JSON = {"type": "json_object"}
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def asked(backend, provider):
     bodies = []
     provider.script = lambda body: bodies.append(body) or models(body)
     for number in range(20):
-        order(backend, number)
+        order(backend, number, metadata={"response_format": AS_JSON} if number < 3 else {})
     return bodies
 
 
@@ -38,6 +39,9 @@ def test_an_exact_run_says_which_model_is_better_by_label_and_row(backend, asked
     made = run("benchmark", "create", "orders", "--check", "exact", "--json")
     done = run(*RUN, "--model", "half", "--against", "good", "--fail-if-worse", "--json", code=1)
     assert {body["messages"][1]["content"] for body in asked} == exported and len(asked) == 40
+    seconds = {body["messages"][1]["content"]: body["model"] for body in asked}
+    assert list(seconds.values()).count("half") == 10
+    assert [body["response_format"] for body in asked if "response_format" in body] == [AS_JSON] * 6
     assert (done["candidate_score"], done["incumbent_score"], done["score_delta"]) == (0.5, 1, -0.5)
     assert done["delta_interval"][0] < -0.5 < done["delta_interval"][1] < 0
     assert "half is worse" in done["verdict"] and done["items_digest"] == made["items_digest"]
@@ -81,6 +85,12 @@ def test_a_judge_sees_both_orders_and_one_that_follows_the_order_gives_ties(back
     done = run(*RUN, "--model", "half", "--against", "good", "--judge-model", "biased", "--json")
     assert (done["ties"], done["candidate_score"], done["score_delta"]) == (20, 0.5, 0)
     assert json.dumps(asked).count("right_answer") == 40
+
+
+def test_a_candidate_that_judges_itself_is_said_to(backend, asked, run, provider):
+    run("benchmark", "create", "orders")
+    provider.script = lambda body: models(body | {"model": "judge"} if "tools" not in body else body)
+    assert "judged its own answers" in run(*RUN, "--model", "good")
 
 
 def test_a_benchmark_freezes_its_judge(backend, asked, run):
