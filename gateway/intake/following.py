@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from math import inf
+from math import inf, nextafter
 
 from cachetools import LRUCache
 
@@ -252,7 +252,7 @@ class _Search:
             exchange.source,
             found.key,
             found.trimmed + history.replies[place],
-            before.link.at if before else exchange.started_at - 0.001,
+            before.link.at if before else nextafter(exchange.started_at, 0),  # Before its own opt-out.
             bool(before and before.link.withheld) or (exchange.context.opted_out and place > history.last),
             answered,
             seal=self._seal(place),
