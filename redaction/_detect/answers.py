@@ -43,6 +43,7 @@ def find(scan: Scan) -> Iterator[Candidate]:
         sentence = next(filter(None, (_asking(scan, rule, question, *hit) for hit in hits)), "")
         # A plain word in reply to "Have you tried your password?" is no password.
         is_open = rule.kind == "address" or (_P.ASKS.search(sentence) and not _P.YES_OR_NO.match(sentence))
+        is_open = is_open or (scan.role == "tool" and not is_common(text.strip().lower()))
         score = LIKELY if rule.check == "identity" else STRONG
         for start, end in _values(scan, rule) if sentence else ():
             if (is_open or not is_plain_word(text[start:end])) and not _P.OF_A_THING.search(text, 0, start):

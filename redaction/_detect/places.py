@@ -51,6 +51,7 @@ _CHECKS: dict[str, Callable[[str, str], object]] = {
     "paired": lambda value, _: len(value) > 5 and value[-1] != ")" and _is_chosen(value),
     "below": lambda value, _: is_secret(Secrecy.MAYBE, value) or (_is_odd(value) and _P.STRONG.match(value)),
     "printed": lambda value, _: value[0] == "{" or (" " not in value.rstrip() and len(value) > 3),
+    "jumbled": lambda value, _: not any(map(is_common, value.lower().split("-"))),
     "any": lambda *_: True,
     "strong": lambda value, _: _is_odd(value) and _P.STRONG.match(value),
     "listed": lambda value, _: _is_odd(value) and (_P.STRONG.match(value) or _P.LISTED.fullmatch(value)),

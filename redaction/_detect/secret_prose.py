@@ -33,7 +33,7 @@ def _after(
 ) -> Candidate | None:
     """Walk the next words. The more directly one is called the password, the less odd it must look."""
     text, is_login, is_announced = scan.text, rule.check == "login", linked
-    is_aside, label = text[position - 2] in ",)", text[start:position]
+    is_aside, label, said = text[position - 2] in ",)", text[start:position], ""
     for distance in range(9):
         space = _P.SPACE.match(text, position)
         position = space.end() if space else position
@@ -60,6 +60,9 @@ def _after(
             is_mixed = bool(_P.MIXED.match(value))
             if not is_vague:
                 is_meant = linked or distance == 0 or (is_mixed and len(value) >= 8)
+                is_meant |= (
+                    distance < 4 and said not in vocabulary("for") and bool(_P.DATED_WORD.match(value))
+                )
                 is_meant |= distance == 1 and any(_others(scan, rule.at(position, right)))
             elif is_login:  # The first word is the user's name.
                 is_meant = is_mixed and 0 < distance < 5 and value.count("_") < 2
