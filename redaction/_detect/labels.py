@@ -105,7 +105,7 @@ def find(scan: Scan, rule: Rule) -> Iterator[Candidate]:
         if is_owned and sure and not _P.NUMBERED.match(text, end):
             left, done = max(done, start - rule.reach[0]), end + rule.reach[1]
             spans += loose_numbers(text, left, done, _P.LOOSE_PIN)
-        is_key = text[start:end] in vocabulary("no_field") and text.startswith(('"', "'", "="), end)
+        is_key = text[start:end] in vocabulary("no_field") and _P.IS_KEY.match(text, end)
         score = weigh(scan, rule, start, tail.end(), sure) if spans and not is_key else 0
         if score == WEAK and rule.form == "pin" and spans[0][1] < start:
             score = LIKELY  # "482913 is your Acme code"

@@ -48,7 +48,11 @@ def _after(
             found = (direct and value[:1].isalnum() and is_secret(Secrecy.PASSWORD, value)) or (
                 " " not in value and stands_out(value) and (direct or _P.MIXED.match(value))
             )
-            return rule.at(left, right) if found and (linked or not (distance or is_aside)) else None
+            if found and (linked or not (distance or is_aside)):
+                return rule.at(left, right)
+            if " " in value or not any(map(str.isdigit, value)):
+                return None
+            position = left  # It may still be odd enough for a word without quotes.
         is_owned = linked and not is_vague and _is_owned(scan, start)
         if not is_login and (last := several_words(text, position, label * (linked and not is_vague))):
             return rule.at(position, last)
@@ -75,7 +79,7 @@ def _after(
         elif is_owned and distance < 6 and _is_said_plainly(scan, position, right):
             return rule.at(position, right, LIKELY)
         if word := _P.PLAIN_WORD.match(text, position):
-            said = word[0].lower()
+            said = word[0].lower().replace("’", "'")
             is_link = said in vocabulary("is") or said[-1] in ":=>|—-"
             linked, position = is_link or (linked and said in vocabulary("still")), word.end()
         elif value and not linked and distance < 4 and text[right : right + 1] in (" ", ":"):
