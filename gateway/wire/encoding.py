@@ -1,11 +1,11 @@
-"""Undo a Content-Encoding, with bounded output, whole or as the bytes come."""
+"""Undo a Content-Encoding, with bounded output, whole or as the bytes come.
+
+brotli and zstandard are imported by the first body that needs them, since most processes never see one.
+"""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
-
-import brotli
-import zstandard
 
 from gateway.core.reasons import Skip, Skipped
 
@@ -45,7 +45,9 @@ class Decoder:
         try:
             for layer in self._layers:
                 data = _at_most(layer.feed(data), limit)
-        except (zlib.error, brotli.error, zstandard.ZstdError):
+        except (Skipped, MemoryError):
+            raise
+        except Exception:  # Each library has an error of its own.
             raise Skipped(Skip.UNREADABLE) from None
         return _at_most([data], limit)
 
@@ -93,8 +95,16 @@ def _inflater(start: bytes) -> Any:
     return zlib.decompressobj(zlib.MAX_WBITS if is_zlib else -zlib.MAX_WBITS)
 
 
+def _zstd(start: bytes) -> Any:
+    import zstandard
+
+    return zstandard.ZstdDecompressor().decompressobj()
+
+
 class _Brotli:
     def __init__(self) -> None:
+        import brotli
+
         self._decoder = brotli.Decompressor()
 
     @property
@@ -110,5 +120,5 @@ class _Brotli:
 _LAYERS: dict[str, Callable[[], _Members | _Brotli]] = {
     **dict.fromkeys(("gzip", "x-gzip", "deflate"), lambda: _Members(_inflater, _ZLIB_INPUT_STEP)),
     "br": _Brotli,
-    "zstd": lambda: _Members(lambda _: zstandard.ZstdDecompressor().decompressobj(), _ZSTD_INPUT_STEP),
+    "zstd": lambda: _Members(_zstd, _ZSTD_INPUT_STEP),
 }
