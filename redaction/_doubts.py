@@ -45,10 +45,12 @@ _OF_A_PLACE = re.compile(
     rf"\b{either(vocabulary('before_a_namesake'))}\.? \0|\0 {either(vocabulary('after_a_namesake'))}\b(?! of)"
 )
 _TITLE = r"[A-Z\d][\w'’&-]*+(?: (?:[A-Z\d][\w'’&-]*+|[a-z]{1,3}\b(?= [A-Z]))){0,6}+"
+_AND = either(vocabulary("conjunction"))
+_NEXT_ITEM, _LAST_ITEM = re.compile(rf"(?:,|,? {_AND}) [A-Z]"), re.compile(rf" {_AND} (?:{_TITLE} )?\Z")
 # "Shows like Fargo, Better Call "
 _IN_A_CATEGORY = re.compile(
     rf"\b(?i:{either(vocabulary('category'))})(?: [io][nf] \w+)?(?::|,? {either(vocabulary('namely'))}:?) "
-    rf"(?:{_TITLE},? )*+(?:{either(vocabulary('conjunction'))} (?:{_TITLE} )?)?\Z"
+    rf"(?:{_TITLE},? )*+(?:{_AND} (?:{_TITLE} )?)?\Z"
 )
 _NAMESAKES = {name.lower(): rare for each in ("eponym", "illness") for name, rare in vocabulary(each).items()}
 _LONGEST_WORD_AS_A_SURNAME = 7
@@ -102,7 +104,7 @@ def is_a_namesake(at: Place) -> bool:
 
 def is_a_product(at: Place) -> bool:
     """The Billy bookcase, Olivia Dress, a Skoda Octavia, or one in a list of things."""
-    is_an_item = "," in at.line or at.text.startswith(",", at.end)
+    is_an_item = _NEXT_ITEM.match(at.text, at.end) or _LAST_ITEM.search(at.line)
     if is_an_item and _IN_A_CATEGORY.search(at.text, max(0, at.start - _REACH), at.start):
         return True
     if at.after["goods"] == 0 and at.text[at.end] == " ":
