@@ -21,7 +21,12 @@ LARGER = "dslim/distilbert-NER"
 
 @pytest.fixture(scope="module")
 def fetched(tmp_path_factory):
-    folder = fetch_model(LARGER, tmp_path_factory.mktemp("fetched") / "model")
+    try:
+        folder = fetch_model(LARGER, tmp_path_factory.mktemp("fetched") / "model")
+    except ModelUnavailable as error:
+        if "did not answer" in str(error) or "could not be downloaded" in str(error):
+            pytest.skip("the hub can't be reached")
+        raise
     yield folder
     shutil.rmtree(folder)
 
