@@ -156,12 +156,10 @@ def _build(store: Store, block: int) -> None:
         db.execute(insert(sieve), claim)
     with store.read() as db:
         found = _bits(db, range(block * BLOCK, (block + 1) * BLOCK), (), filled, bool)
-    bits = np.zeros((BLOCK, 1 << _BUCKET_BITS), np.uint8)
-    for seq, its in found.items():
-        bits[seq % BLOCK] = np.unpackbits(np.frombuffer(its.to_bytes(1 << _BUCKET_BITS - 3), np.uint8))
     packed = np.zeros((_SLICE_BYTES, 1 << _BUCKET_BITS), np.uint8)
-    for bit in range(8):
-        packed |= bits[bit::8] << np.uint8(bit)
+    for seq, its in found.items():
+        bits = np.unpackbits(np.frombuffer(its.to_bytes(1 << _BUCKET_BITS - 3), np.uint8))
+        packed[seq % BLOCK // 8] |= bits << seq % 8
     parts = packed.T.reshape(-1, _BUCKETS_IN_A_PART * _SLICE_BYTES)
     rows = [
         {"block": block, "part": part, "bits": zlib.compress(each.tobytes(), 1)}
