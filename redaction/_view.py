@@ -21,6 +21,7 @@ from redaction._rules import Parts
 
 _P = Parts("escapes")
 _Pieces = tuple["array[int]", "array[int]"]  # Their starts and their ends.
+_WINDOWS = ("\\Users\\", "/u:", "/user:", "/USER:", "net use", "NET USE")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -134,7 +135,8 @@ class View:
         #: What escapes stood for, to spare most texts the question how a character was spelled.
         self.escaped: set[str] = set()
         if "\\" in source:
-            self._peel(_P.BACKSLASH_OUTSIDE_PATHS if "\\Users\\" in source else _P.BACKSLASH, _unescape)
+            is_windows = any(map(source.__contains__, _WINDOWS))
+            self._peel(_P.BACKSLASH_OUTSIDE_PATHS if is_windows else _P.BACKSLASH, _unescape)
         if "+" in self.text and "=" in self.text and _P.FORM_VALUE.search(self.text):
             # One character for another, so no offset moves.
             self.escaped.add(" ")

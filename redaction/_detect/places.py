@@ -63,6 +63,8 @@ _CHECKS: dict[str, Callable[[str, str], object]] = {
     "owner": lambda value, _: is_login(value) and is_login(value[:-1]) and not is_common(value[:-1].lower()),
     "said": lambda value, _: is_said_login(value) and not _P.PARTICIPLE.search(value),
     "numbered": lambda value, rest: rest[:1] not in ("(", "=", "[", "@") and is_personal(value),
+    "personal": lambda value, _: is_personal(value),
+    "gamer": lambda value, _: is_personal(value) or (len(value) > 9 and is_login(value)),
     "profile": lambda value, _: is_login(value.replace("/", ".")),
     # A firm's page has a short name, and people must glue words together.
     "page": lambda value, _: (
@@ -79,6 +81,9 @@ def find(scan: Scan, rule: Rule) -> Iterator[Candidate]:
         position, named = match.end(), match.groupdict()
         if rule.check == "cookies":
             yield from (rule.at(*span) for span in cookies(scan, position))
+            continue
+        if rule.check == "groups":
+            yield from (rule.at(*span) for span in match.regs[1:] if span[0] >= 0)
             continue
         if match.lastindex and (group := "value" if "value" in named else match.lastindex):
             value = match[group].rstrip(".\\/") if rule.kind == "user_id" else match[group]

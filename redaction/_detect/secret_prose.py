@@ -1,6 +1,10 @@
 """Passwords given in a sentence. A rule's `follows` must match after its word, and may hold a `link`."""
 
 from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
+
+from mnemonic import Mnemonic
 
 from redaction._detect.field_names import Secrecy
 from redaction._detect.secret_values import has_grammar, is_plain_word, is_secret, several_words, stands_out
@@ -125,3 +129,21 @@ def codes(scan: Scan, rule: Rule) -> Iterator[Candidate]:
             while code := rule.regex.match(scan.text, done):
                 done = code.end()
                 yield rule.at(*code.span(1))
+
+
+@cache
+def _bip39() -> frozenset[str]:
+    return frozenset(Mnemonic("english").wordlist)
+
+
+def wallet_words(scan: Scan, rule: Rule) -> Iterator[Candidate]:
+    """Twelve or more words in a row, few of them twice, from BIP 39's list, which lacks "the" and "and"."""
+    done = 0
+    for hit, _, _ in scan.words(rule):
+        if hit + rule.reach[1] // 2 < done:
+            continue
+        left, done = max(0, hit - rule.reach[0]), hit + rule.reach[1]
+        words = rule.regex.finditer(scan.text, left, done)
+        for is_listed, group in groupby(words, lambda word: word[0].lower() in _bip39()):
+            if is_listed and len(run := [*group]) >= 12 and len({word[0] for word in run}) >= 10:
+                yield rule.at(run[0].start(), run[-1].end())

@@ -96,6 +96,7 @@ class _Reading:
             value = text[slice(*span)]
             is_sure = hint in PERSONAL and is_certain(value, form is Form.QUOTED)
             is_likely = (has_given and hint[-1] == "?") or (hint != "thing" and _is_a_full_name(value))
+            is_likely |= hint == "role" and _is_filed_by_surname(value)
             score = 0.99 if is_sure else LIKELY * is_likely
             if score or span not in self.labelled:
                 self.labelled[span] = Candidate(*span, "person", "name field", score, hint)
@@ -149,6 +150,12 @@ class _Reading:
 def _is_a_full_name(value: str) -> bool:
     first, _, last = plain(value).partition(" ")
     return value.istitle() and last.isalpha() and not is_common(last) and is_given(first)
+
+
+def _is_filed_by_surname(value: str) -> bool:
+    """As in "KING, ROBERT"."""
+    surname, _, given = value.partition(", ")
+    return surname[0].isupper() and given[:1].isupper() and is_given(given.split()[0])
 
 
 def _joined(found: Iterable[Candidate]) -> list[Candidate]:

@@ -18,6 +18,7 @@ _PIECES = {
     "PASSWORD": rf"{_QUOTE}?(?!-|\d+:\d+{_GAP})(?P<password>{_ANY}+)",
     "KEY": rf"{_QUOTE}?(?P<secret>{_ANY}+)",
     "USER": r"(?P<login>[\w.-]+)",
+    "ACCOUNT": r"(?:\w+\\+)?+(?P<user>[\w.-]++)(?!@)",
     " _": rf"{_GAP}+(?:-\w+{_GAP}+)*[^-{_GAP}][^{_GAP}]*+",  # One argument, after any switches.
     "_": f"{_QUOTE}?{_ANY}*?",
     " ": f"[={_GAP}]{_GAP}*+{_QUOTE}?",
@@ -26,7 +27,7 @@ _PIECES = {
 
 @cache
 def _compile(usage: str) -> re.Pattern[str]:
-    pieces = re.findall(r"PASSWORD|KEY|USER| _(?= )|_(?![a-z])|.", usage)
+    pieces = re.findall(r"PASSWORD|KEY|USER|ACCOUNT| _(?= )|_(?![a-z])|.", usage)
     return re.compile(f"(?<!{_ANY})" + "".join(_PIECES.get(piece) or re.escape(piece) for piece in pieces))
 
 

@@ -49,6 +49,8 @@ def read(scan: Scan, label: str, start: int, end: int) -> Iterator[Field]:
             if not following:
                 return
             position = following.end()
+    elif link["sign"] == ":" and (words := _P.EMPHASIS.match(text, position, position + 256)):
+        yield Field(label, *words.span(2), Form.SETTING)
     # After a bare colon, it would be a URL's password or a part of an ARN.
     elif (link["sign"] or link["bar"]) and not (
         link[0] == ":" and scan.before(start, 3).endswith(("://", ":"))

@@ -175,6 +175,8 @@ def test_a_second_pass_finds_nothing(names, marked):
         ("city", "Charlotte", False),
         ("first_name", "N/A", False),
         ("first_name", "Your first name", False),
+        ("insured", "KING, ROBERT", True),
+        ("member", "Gold, Platinum", False),
         ("фамилия", "Мороз", True),
     ],
 )
