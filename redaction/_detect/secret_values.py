@@ -146,7 +146,7 @@ def in_field(scan: Scan, field: Field, level: Secrecy) -> Iterator[tuple[int, in
         if last := several_words(text, start, name if level is Secrecy.PASSWORD else ""):
             yield start, last
             return
-        end = bare(scan, start)
+        end = min(end, bare(scan, start))
     value = text[start:end]
     if scheme and "auth" in name.lower():
         level, literal = Secrecy.SECRET, not is_bare or not is_code(value)
