@@ -31,11 +31,14 @@ class Judges:
 
     def __init__(self, backend: Backend, lowest_rank: Rank) -> None:
         self._store, self._lowest_rank = backend.store, lowest_rank
+        self._distrusted, self._trusted, self._has_candidates = set[str](), list[Json](), False
+        if backend.remote:
+            return
         with self._store.read() as db:
-            self._distrusted = set() if backend.remote else trust.distrusted(db)
-            self._trusted = [] if backend.remote else [each for each in trust.judges(db) if each["trusted"]]
+            self._distrusted = trust.distrusted(db)
+            self._trusted = [each for each in trust.judges(db) if each["trusted"]]
             any_candidate = exists().where(derived.table.c.goes_with.is_not(None))
-            self._has_candidates = not backend.remote and db.scalar(select(any_candidate))
+            self._has_candidates = bool(db.scalar(select(any_candidate)))
 
     def heeds(self, signal_or_candidate: Json) -> bool:
         return signal_or_candidate.get("judge") not in self._distrusted

@@ -39,6 +39,11 @@ def _is_basic_login(value: str) -> bool:
     return ":" in login and login.isprintable()
 
 
+def _is_a_persons_handle(value: str) -> bool:
+    """A firm's is short, and people must glue words together."""
+    return is_personal(value) or (len(value) > 9 and is_login(value))
+
+
 # Each takes the value and the text that follows it.
 _CHECKS: dict[str, Callable[[str, str], object]] = {
     "password": lambda value, _: _is_password(value),
@@ -64,12 +69,9 @@ _CHECKS: dict[str, Callable[[str, str], object]] = {
     "said": lambda value, _: is_said_login(value) and not _P.PARTICIPLE.search(value),
     "numbered": lambda value, rest: rest[:1] not in ("(", "=", "[", "@") and is_personal(value),
     "personal": lambda value, _: is_personal(value),
-    "gamer": lambda value, _: is_personal(value) or (len(value) > 9 and is_login(value)),
+    "gamer": lambda value, _: _is_a_persons_handle(value),
     "profile": lambda value, _: is_login(value.replace("/", ".")),
-    # A firm's page has a short name, and people must glue words together.
-    "page": lambda value, _: (
-        is_personal(value := value.partition(".bsky")[0].replace("-", "_")) or (value[9:] and is_login(value))
-    ),
+    "page": lambda value, _: _is_a_persons_handle(value.partition(".bsky")[0].replace("-", "_")),
     "named": lambda value, _: is_given(re.split("[._]", value)[0]),
     "handle": lambda value, rest: rest[:1] not in ("(", "/") and is_login(value),
 }

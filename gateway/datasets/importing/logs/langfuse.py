@@ -80,14 +80,14 @@ class Langfuse:
         outcome = _spelt(about.pop("output", None))
         has_it = (bool(outcome) and outcome in _spelt(each.row.get("output")) for each in group.part("call"))
         last = max(((has, at) for at, has in enumerate(has_it)), default=(False, -1))[1]
-        scores = list(group.part("score"))
+        scores = [(Fields(each.row).peek("observationid"), each) for each in group.part("score")]
         for at, record in enumerate(group.part("call" if last >= 0 else "trace")):
             subjects = (record.row.get("id"), *[None] * (last in (at, -1)))
-            its = [each for each in scores if Fields(each.row).peek("observationid") in subjects]
-            scores = [each for each in scores if each not in its]
+            its = [each for subject, each in scores if subject in subjects]
+            scores = [(subject, each) for subject, each in scores if subject not in subjects]
             record = record._replace(unread=frozenset(unread)) if last >= 0 else record
             yield self._row(record, about, [Fields(each.row) for each in its])
-        yield from (each.failing(Fault.UNMATCHED_SCORE) for each in scores)
+        yield from (each.failing(Fault.UNMATCHED_SCORE) for _, each in scores)
 
     def _take_score(self, record: Record, trace: Any) -> None:
         fields = Fields(record.row)
